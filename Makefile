@@ -1,0 +1,65 @@
+# make demo | test | bench | lint | gpu-check. Each does the set-up that it needs.
+
+PYTHON ?= python3
+# 2.15 is the newest torch with TorchScript. For another: make test TORCH='torch==2.16.*'
+TORCH ?= torch>=2.11,<2.16
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/paddle_compat
+
+# One environment for each Python, torch and list of requirements.
+ENV := $(CACHE)/env-$(shell { $(PYTHON) -VV; echo '$(TORCH)'; cat requirements/*.txt; } | cksum | cut -d' ' -f1)
+PY := .venv/bin/python
+
+export MAX_JOBS ?= $(shell nproc)
+export CCACHE_DIR ?= $(CACHE)/ccache
+export CCACHE_BASEDIR := $(CURDIR)
+export PYTHONPATH := $(CURDIR)/ops
+# With no GPU the CUDA kernels cannot run, and one architecture shows that they compile.
+ifeq ($(shell nvidia-smi -L 2>/dev/null),)
+export TORCH_CUDA_ARCH_LIST ?= 9.0
+endif
+
+.PHONY: demo test bench lint gpu-check build venv clean
+
+demo: build
+	$(PY) examples/demo.py
+
+test: build
+	$(ACTIVATE) $(PY) -m pytest -q -n auto --maxprocesses 8 $(ARGS)
+
+bench: build
+	$(PY) -m benchmarks $(ARGS)
+
+lint: venv
+	$(PY) -m ruff check
+	$(PY) -m ruff format --check
+	$(PY) -m mypy
+	$(PY) tools/lint_cpp.py
+
+# Offline, with the Python and torch at hand. It needs the packages of requirements/test.txt.
+gpu-check:
+	$(PYTHON) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("gpu-check: torch sees no GPU")'
+	FORCE_CUDA=1 $(PYTHON) setup.py -q build_ext --inplace
+	OMP_NUM_THREADS=2 $(PYTHON) -m pytest -q -n auto --maxprocesses 8 -k 'cuda and not two_to_the_31'
+	$(PYTHON) -m pytest -q tests/test_cuda.py -k two_to_the_31
+	$(PYTHON) -m benchmarks --device cuda --log2-elements 28 --rounds 7
+	$(PYTHON) -m benchmarks --device cuda --log2-elements 28 --rounds 7 --dtype bfloat16
+
+ACTIVATE = PATH="$(CURDIR)/.venv/bin:$$PATH"
+
+build: venv
+	@mkdir -p build
+	@echo "Building; the first time takes some minutes. The log is build/build.log."
+	@$(ACTIVATE) $(PY) setup.py build_ext --inplace >build/build.log 2>&1 || { tail -n 60 build/build.log; exit 1; }
+	@echo "$(CURDIR)/ops" >"$$($(PY) -c 'import site; print(site.getsitepackages()[0])')/paddle_compat.pth"
+
+venv: $(ENV)/complete
+	@if [ -d .venv ] && [ ! -L .venv ]; then echo ".venv must be a link that make manages; move it away"; exit 1; fi
+	@ln -sfn $(ENV) .venv
+
+$(ENV)/complete:
+	$(PYTHON) -m venv --clear $(ENV)
+	$(ENV)/bin/python -m pip install -q '$(TORCH)' -r requirements/test.txt -r requirements/lint.txt
+	touch $@
+
+clean:
+	rm -rf build dist ops/paddle_compat/*.so ops/*.egg-info

@@ -1,0 +1,84 @@
+// Turns a formula into a SIMD loop over contiguous memory. Only *_cpu.cpp files include this.
+
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <utility>
+
+#include "elementwise/formula.h"
+#include "elementwise/isa.h"
+#include "elementwise/simd_memory.h"
+
+namespace paddle_compat::elementwise {
+inline namespace PADDLE_COMPAT_ISA_NAMESPACE {
+
+template <class F, class T, class Inputs = std::make_index_sequence<F::kArity.inputs>,
+          class Uniforms = std::make_index_sequence<F::kArity.uniforms>>
+class VectorLoop;
+
+template <class F, class T, size_t... kInput, size_t... kUniform>
+class VectorLoop<F, T, std::index_sequence<kInput...>, std::index_sequence<kUniform...>> {
+ public:
+  [[gnu::flatten]] static void run(char* const* operands, const void* uniforms,
+                                   std::int64_t count) {
+    // Local copies: the stores below could otherwise alias them and force reloads.
+    Pointers data{};
+    for (int operand = 0; operand < kOperands; ++operand) {
+      data[operand] = reinterpret_cast<T*>(operands[operand]);
+    }
+    [[maybe_unused]] const auto* values = static_cast<const ComputeType<T>*>(uniforms);
+    run_on(data, count, simd::splat(values[kUniform])...);
+  }
+
+ private:
+  static constexpr int kOutputs = F::kArity.outputs;
+  static constexpr int kOperands = kOutputs + F::kArity.inputs;
+  static constexpr int kLanes = simd::kLanes<ComputeType<T>>;
+  using Pointers = std::array<T*, kOperands>;
+
+  static void step(const Pointers& data, std::int64_t at, auto... uniforms) {
+    const auto result = F::apply(simd::load(data[kOutputs + kInput] + at)..., uniforms...);
+    if constexpr (kOutputs == 1) {
+      simd::store(data[0] + at, result);
+    } else {
+      simd::store(data[0] + at, result.first);
+      simd::store(data[1] + at, result.second);
+    }
+  }
+
+  static void run_on(const Pointers& data, std::int64_t count, auto... uniforms) {
+    std::int64_t done = 0;
+    for (; done + kLanes <= count; done += kLanes) {
+      step(data, done, uniforms...);
+    }
+    if (done == count) {
+      return;
+    }
+    // The tail is padded to a vector, so that no result depends on an element's position.
+    std::array<std::array<T, kLanes>, kOperands> padded{};
+    Pointers tail{};
+    for (int operand = 0; operand < kOperands; ++operand) {
+      tail[operand] = padded[operand].data();
+      if (operand >= kOutputs) {
+        std::copy_n(data[operand] + done, count - done, tail[operand]);
+      }
+    }
+    step(tail, 0, uniforms...);
+    for (int output = 0; output < kOutputs; ++output) {
+      std::copy_n(tail[output], count - done, data[output] + done);
+    }
+  }
+};
+
+}  // namespace PADDLE_COMPAT_ISA_NAMESPACE
+
+template <class F, Isa kIsa>
+CpuKernel CpuKernels<F, kIsa>::find(c10::ScalarType dtype, Outputs outputs) {
+  return visit_formula<F>(dtype, outputs, []<class Part, class T>(Part, T) -> CpuKernel {
+    return &VectorLoop<Part, T>::run;
+  });
+}
+
+}  // namespace paddle_compat::elementwise

@@ -1,0 +1,27 @@
+// Runs a contiguous CPU kernel over tensors of any strides, on torch's threads.
+
+#pragma once
+
+#include <ATen/TensorIterator.h>
+
+#include "elementwise/isa.h"
+
+namespace paddle_compat::elementwise {
+
+// The best instruction set that we have kernels for. Obeys ATEN_CPU_CAPABILITY.
+Isa cpu_isa();
+
+template <class F>
+CpuKernel find_cpu_kernel(c10::ScalarType dtype, Outputs outputs) {
+#ifdef __x86_64__
+  if (cpu_isa() == Isa::kAvx2) {
+    return CpuKernels<F, Isa::kAvx2>::find(dtype, outputs);
+  }
+#endif
+  return CpuKernels<F, Isa::kBaseline>::find(dtype, outputs);
+}
+
+// Every operand of `iter` has the kernel's dtype.
+void cpu_loop(at::TensorIteratorBase& iter, CpuKernel kernel, const void* uniforms);
+
+}  // namespace paddle_compat::elementwise

@@ -1,0 +1,67 @@
+#include "elementwise/launch.h"
+
+#include <ATen/TensorIterator.h>
+
+#include <algorithm>
+#include <array>
+
+namespace paddle_compat::elementwise {
+namespace {
+
+at::TensorIterator iterate(Tensors inputs, Tensors outputs) {
+  at::TensorIteratorConfig config;
+  // The in-place operators have made a stricter overlap check.
+  config.set_check_mem_overlap(false).resize_outputs(false);
+  for (const at::Tensor* output : outputs) {
+    config.add_output(*output);
+  }
+  for (const at::Tensor* input : inputs) {
+    config.add_const_input(*input);
+  }
+  return config.build();
+}
+
+void launch_on_cpu(CpuKernel kernel, Tensors inputs, const void* uniforms, Tensors outputs) {
+  const int64_t count = outputs[0]->numel();
+  const auto is_flat = [count](const at::Tensor* tensor) {
+    return tensor->is_contiguous() && tensor->numel() == count;
+  };
+  if (count >= at::internal::GRAIN_SIZE || !std::ranges::all_of(inputs, is_flat) ||
+      !std::ranges::all_of(outputs, is_flat)) {
+    auto iter = iterate(inputs, outputs);
+    cpu_loop(iter, kernel, uniforms);
+    return;
+  }
+  // Too small for threads, and building an iterator would cost more than the work.
+  std::array<char*, kMaxOutputs + kMaxInputs> operands{};
+  size_t next = 0;
+  for (const at::Tensor* output : outputs) {
+    operands[next++] = static_cast<char*>(output->mutable_data_ptr());
+  }
+  for (const at::Tensor* input : inputs) {
+    operands[next++] = const_cast<char*>(static_cast<const char*>(input->const_data_ptr()));
+  }
+  kernel(operands.data(), uniforms, count);
+}
+
+}  // namespace
+
+void launch(const Kernels& kernels, Outputs which, const Call& call, Tensors outputs) {
+  if (outputs[0]->numel() == 0) {
+    return;
+  }
+  if (outputs[0]->is_cuda()) {
+    auto iter = iterate(call.inputs, outputs);
+    kernels.launch_cuda(iter, call.uniforms, which);
+    return;
+  }
+  visit_dtype<Dtypes::kFloatsAndInts>(call.dtype, [&]<class T>(T) {
+    std::array<ComputeType<T>, kMaxUniforms> values{};
+    std::ranges::transform(call.uniforms, values.begin(), [](const Uniform& uniform) {
+      return value_as<ComputeType<T>>(std::get<c10::Scalar>(uniform));
+    });
+    launch_on_cpu(kernels.find_cpu(call.dtype, which), call.inputs, values.data(), outputs);
+  });
+}
+
+}  // namespace paddle_compat::elementwise

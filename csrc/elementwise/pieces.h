@@ -1,0 +1,16 @@
+// Note [Pieces]
+// A sum over broadcast axes needs its terms, and an operand of another dtype needs a converted
+// copy. To keep those temporaries small, the work is halved until a piece fits the cache. Halves
+// that add to the same elements are summed pairwise, so the rounding error grows with the logarithm
+// of the number of terms. Terms and partial sums of half types are float32, and are rounded once.
+
+#pragma once
+
+#include "elementwise/run.h"
+
+namespace paddle_compat::elementwise {
+
+// Computes one output, whatever the dtypes of the tensors and however much smaller `out` is.
+void run_in_pieces(const Kernels& kernels, Outputs which, const Call& call, const at::Tensor& out);
+
+}  // namespace paddle_compat::elementwise

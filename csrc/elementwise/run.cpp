@@ -1,0 +1,49 @@
+#include "elementwise/run.h"
+
+#include <ATen/ExpandUtils.h>
+
+#include <algorithm>
+
+#include "elementwise/launch.h"
+#include "elementwise/pieces.h"
+
+namespace paddle_compat::elementwise {
+namespace {
+
+bool takes_one_pass(const Call& call, const at::Tensor& out) {
+  return out.scalar_type() == call.dtype &&
+         std::ranges::all_of(call.inputs, [&](const at::Tensor* input) {
+           return input->scalar_type() == call.dtype && input->device() == out.device() &&
+                  at::is_expandable_to(input->sizes(), out.sizes());
+         });
+}
+
+void run_one(const Kernels& kernels, Outputs which, const Call& call, const at::Tensor& out) {
+  if (!out.defined() || out.is_meta()) {
+    return;
+  }
+  if (takes_one_pass(call, out)) {
+    launch(kernels, which, call, {&out});
+  } else {
+    run_in_pieces(kernels, which, call, out);
+  }
+}
+
+}  // namespace
+
+void run(const Kernels& kernels, const Call& call, const at::Tensor& out) {
+  run_one(kernels, Outputs::kAll, call, out);
+}
+
+void run(const Kernels& kernels, const Call& call, const at::Tensor& first,
+         const at::Tensor& second) {
+  if (first.defined() && second.defined() && !first.is_meta() && takes_one_pass(call, first) &&
+      takes_one_pass(call, second)) {
+    launch(kernels, Outputs::kAll, call, {&first, &second});
+  } else {
+    run_one(kernels, Outputs::kFirst, call, first);
+    run_one(kernels, Outputs::kSecond, call, second);
+  }
+}
+
+}  // namespace paddle_compat::elementwise

@@ -1,0 +1,33 @@
+// A value that is the same for every element of a call. See Note [Formulas].
+
+#pragma once
+
+#include <ATen/TensorIterator.h>
+#include <ATen/core/Tensor.h>
+#include <c10/core/Scalar.h>
+
+#include <variant>
+
+#include "elementwise/formula.h"
+
+namespace paddle_compat::elementwise {
+
+// A number that the call's dtype holds exactly, or a one-element tensor of that dtype on the GPU,
+// which the kernel reads so that the host need not wait for it.
+using Uniform = std::variant<c10::Scalar, at::Tensor>;
+using Uniforms = c10::ArrayRef<Uniform>;
+
+// Unlike Scalar::to, this lets a number overflow to infinity.
+template <class T>
+T value_as(const c10::Scalar& number) {
+  return number.isFloatingPoint() ? static_cast<T>(number.toDouble())
+                                  : static_cast<T>(number.toLong());
+}
+
+// Defined in cuda_loop.cuh, and instantiated by each operator's *_cuda.cu.
+template <class F>
+struct CudaKernels {
+  static void launch(at::TensorIteratorBase& iter, Uniforms uniforms, Outputs outputs);
+};
+
+}  // namespace paddle_compat::elementwise

@@ -1,0 +1,10 @@
+#include "elementwise/cuda_loop.cuh"
+#include "ops/clip/clip_math.h"
+
+namespace paddle_compat::elementwise {
+
+template struct CudaKernels<Clip>;
+template struct CudaKernels<ClipGrad<false>>;
+template struct CudaKernels<ClipGrad<true>>;
+
+}  // namespace paddle_compat::elementwise

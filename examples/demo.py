@@ -1,0 +1,127 @@
+"""Shows the five operators beside stock torch's, then trains, exports and reloads a small model."""
+
+import argparse
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+import paddle_compat
+from paddle_compat import nn
+
+Operator = Callable[..., Tensor]
+
+# The call, its operands, our operator and stock torch's.
+COMPARISONS: list[tuple[str, list[object], Operator, Operator]] = [
+    ("trunc(x)", [[-1.5, -0.5, 2.7]], paddle_compat.trunc, torch.trunc),
+    (
+        "clip(x, 0, 1), with tensor bounds",
+        [[0.0, 0.5, 1.0]],
+        lambda x: paddle_compat.clip(x, torch.tensor(0.0), torch.tensor(1.0)),
+        lambda x: torch.clamp(x, torch.tensor(0.0), torch.tensor(1.0)),
+    ),
+    ("atan2(x, y)", [[1.0, 0.0], [1.0, 0.0]], paddle_compat.atan2, torch.atan2),
+    (
+        "lerp(x, y, 1.0)",
+        [[1e8, 2.0], [1.0, 4.0]],
+        lambda x, y: paddle_compat.lerp(x, y, 1.0),
+        lambda x, y: torch.lerp(x, y, 1.0),
+    ),
+    (
+        "mul(x, y), beside reshape and mm",
+        [[[[1.0, 2.0], [3.0, 4.0]]], [[1.0], [0.0], [2.0], [1.0]]],
+        paddle_compat.mul,
+        lambda x, y: x.reshape(1, 4).mm(y),
+    ),
+]
+
+
+def show(tensor: Tensor) -> str:
+    return "[" + ", ".join(f"{value:.4g}" for value in tensor.flatten().tolist()) + "]"
+
+
+def compare() -> None:
+    for call, operands, ours, stock in COMPARISONS:
+        given = zip("xy", operands, strict=False)
+        print(f"{call}   " + "  ".join(f"{name} = {values}" for name, values in given))
+        for label, operator in (("paddle_compat", ours), ("torch", stock)):
+            tensors = [torch.tensor(values, requires_grad=True) for values in operands]
+            out = operator(*tensors)
+            gradients = torch.autograd.grad(out.sum(), tensors)
+            print(f"  {label:14} {show(out):16} gradients {' '.join(map(show, gradients))}")
+
+
+class Heading(torch.nn.Module):
+    """Estimates the direction, in radians, in which two points lie on average."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cell = nn.Trunc()
+        self.blend = nn.Lerp(0.25)
+        self.hidden = nn.FC(4, 32)  # mul flattens each [2, 2] sample
+        self.activation = nn.Clip(torch.tensor(0.0), torch.tensor(6.0))
+        self.vector = nn.FC(32, 2)
+        self.angle = nn.Atan2()
+
+    def forward(self, points: Tensor) -> Tensor:
+        features = self.blend(points, self.cell(points))
+        vector = self.vector(self.activation(self.hidden(features)))
+        angle: Tensor = self.angle(vector[:, 1], vector[:, 0])
+        return angle
+
+
+def train(steps: int = 300) -> Heading:
+    torch.manual_seed(0)
+    points = 3 * torch.randn(512, 2, 2)
+    target = paddle_compat.atan2(points[..., 1].sum(1), points[..., 0].sum(1))
+    model = Heading()
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+    for step in range(steps + 1):
+        loss = (1 - torch.cos(model(points) - target)).mean()
+        if step % 100 == 0:
+            print(f"  step {step:3}  loss {loss.item():.4f}")
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+    return model
+
+
+def value_and_gradient(model: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
+    points = torch.tensor([[[1.5, 2.5], [-0.5, 3.25]]], requires_grad=True)
+    out = model(points)
+    return out, torch.autograd.grad(out.sum(), points)[0]
+
+
+def export_and_reload(model: Heading, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if hasattr(torch.jit, "script"):
+        warnings.filterwarnings("ignore", message="`torch.jit")
+        path = folder / "heading.pt"
+        torch.jit.save(torch.jit.script(model), path)
+        loaded = torch.jit.load(path)
+    else:
+        print(f"  torch {torch.__version__} has no TorchScript, so this uses torch.export")
+        path = folder / "heading.pt2"
+        torch.export.save(torch.export.export(model, (torch.ones(1, 2, 2),)), path)
+        loaded = torch.export.load(path).module()
+    out, gradient = value_and_gradient(loaded)
+    torch.testing.assert_close((out, gradient), value_and_gradient(model), rtol=0, atol=0)
+    print(f"  {path} gives the same bits: value {show(out)}, gradient {show(gradient)}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--output", type=Path, default=Path("build/demo"), help="a folder")
+    folder = parser.parse_args().output
+    print(f"Values and gradients beside torch {torch.__version__}\n")
+    compare()
+    print("\nTraining a model that uses all five")
+    model = train()
+    print("\nExporting and reloading")
+    export_and_reload(model, folder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""The operators under Paddle's signatures. ``name`` is accepted and ignored.
+
+TorchScript compiles this file, which rules out ``from __future__ import annotations``.
+"""
+
+import torch
+from torch import Tensor
+
+from paddle_compat._arguments import Bound, Weight, plain, split
+
+
+def trunc(input: Tensor, name: str | None = None) -> Tensor:
+    """Round toward zero. Integers come back unchanged, and the gradient is zero."""
+    return torch.ops.paddle_compat.trunc(input)
+
+
+def trunc_(input: Tensor, name: str | None = None) -> Tensor:
+    """In-place :func:`trunc`."""
+    return torch.ops.paddle_compat.trunc_(input)
+
+
+def clip(
+    x: Tensor,
+    min: Bound = None,
+    max: Bound = None,
+    name: str | None = None,
+    version: str = "2.6",
+) -> Tensor:
+    """Limit ``x`` to ``[min, max]``. The gradient is zero outside the bounds and on them.
+
+    Args:
+        x: A float, int32 or int64 tensor. The result has its shape and dtype.
+        min: A number or a one-element tensor, which gets no gradient. If omitted it is a large
+            finite value, so that infinities are clipped too.
+        max: Likewise.
+        name: Ignored.
+        version: The Paddle release to follow: "2.3", "2.6" or "3.3". With "3.3" the gradient
+            passes on the bounds, and an integer ``x`` with a float bound gives float32.
+    """
+    return _clip(x, min, max, version, False)
+
+
+def clip_(
+    x: Tensor,
+    min: Bound = None,
+    max: Bound = None,
+    name: str | None = None,
+    version: str = "2.6",
+) -> Tensor:
+    """In-place :func:`clip`. ``x`` keeps its dtype in every version."""
+    return _clip(x, min, max, version, True)
+
+
+def _clip(x: Tensor, min: Bound, max: Bound, version: str, inplace: bool) -> Tensor:
+    lo, lo_tensor = split(min)
+    hi, hi_tensor = split(max)
+    if inplace:
+        return torch.ops.paddle_compat.clip_(x, lo, hi, lo_tensor, hi_tensor, version=version)
+    return torch.ops.paddle_compat.clip(x, lo, hi, lo_tensor, hi_tensor, version=version)
+
+
+def atan2(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    """The angle whose tangent is ``x / y``, in ``[-pi, pi]``.
+
+    ``x`` and ``y`` broadcast. If either is an integer tensor the result is float64. The gradients
+    at the origin are NaN.
+    """
+    return torch.ops.paddle_compat.atan2(x, y)
+
+
+def lerp(x: Tensor, y: Tensor, weight: Weight, name: str | None = None) -> Tensor:
+    """``x + weight * (y - x)``, by that formula for every weight.
+
+    All three broadcast. ``weight`` is converted to the dtype of ``x`` and ``y``, and gets no
+    gradient.
+    """
+    if not torch.jit.is_scripting():
+        return torch.ops.paddle_compat.lerp(x, y, plain(weight))
+    if isinstance(weight, Tensor):
+        return torch.ops.paddle_compat.lerp(x, y, weight)
+    return torch.ops.paddle_compat.lerp(x, y, float(weight))
+
+
+def lerp_(x: Tensor, y: Tensor, weight: Weight, name: str | None = None) -> Tensor:
+    """In-place :func:`lerp`. ``y`` and ``weight`` must broadcast to the shape of ``x``."""
+    if not torch.jit.is_scripting():
+        return torch.ops.paddle_compat.lerp_(x, y, plain(weight))
+    if isinstance(weight, Tensor):
+        return torch.ops.paddle_compat.lerp_(x, y, weight)
+    return torch.ops.paddle_compat.lerp_(x, y, float(weight))
+
+
+def mul(
+    x: Tensor,
+    y: Tensor,
+    x_num_col_dims: int = 1,
+    y_num_col_dims: int = 1,
+    name: str | None = None,
+) -> Tensor:
+    """The matrix product of ``x`` and ``y``, each flattened to two axes. It is not ``torch.mul``.
+
+    The first ``x_num_col_dims`` axes of ``x`` are its rows, and the first ``y_num_col_dims`` axes
+    of ``y`` are its rows. The result has shape
+    ``x.shape[:x_num_col_dims] + y.shape[y_num_col_dims:]``.
+    """
+    return torch.ops.paddle_compat.mul(x, y, x_num_col_dims, y_num_col_dims)

@@ -1,0 +1,50 @@
+import os
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+from support import skips
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=skips.needs_gpu)])
+def device(request):
+    return request.param
+
+
+@pytest.fixture(autouse=True)
+def seeded_torch():
+    torch.manual_seed(0)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and not hasattr(report, "wasxfail"):
+        _refuse_unexpected_skip(report)
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    report = yield
+    if report.skipped:
+        _refuse_unexpected_skip(report)
+    return report
+
+
+def _refuse_unexpected_skip(report):
+    reason = report.longrepr[2].removeprefix("Skipped: ")
+    if os.environ.get("CI") and reason not in skips.EXPECTED_IN_CI:
+        report.outcome = "failed"
+        report.longrepr = f"CI does not expect this skip: {reason}"

@@ -1,0 +1,165 @@
+"""Paddle's rules in NumPy, independent of the package and of torch.
+
+`op(*arguments)` takes the arguments of our Python function, and `op_grad(g, *arguments)` returns
+the gradients. A result is an array where every bit is fixed, and an `Approximate` otherwise.
+"""
+
+import math
+from fractions import Fraction
+
+import ml_dtypes
+import numpy as np
+
+from support.arrays import HALVES, Approximate, extended, is_int, ulp, widened
+
+quiet = np.errstate(all="ignore")
+
+
+def _rounded_sum(exact, magnitudes, terms, dtype):
+    """Any order of adding `terms` numbers in the compute type, then one rounding to `dtype`."""
+    compute = ml_dtypes.finfo(np.float32 if dtype.name in HALVES else dtype)
+    error = terms * (float(compute.eps) * magnitudes + np.longdouble(compute.smallest_subnormal))
+    return Approximate(np.asarray(exact), error + ulp(exact, dtype) / 2, dtype)
+
+
+def _gradient_of(operand, terms):
+    if is_int(operand.dtype):
+        return None
+    if terms.size == operand.size:
+        return terms.reshape(operand.shape).astype(operand.dtype)
+    padded = (1,) * (terms.ndim - operand.ndim) + operand.shape
+    axes = tuple(axis for axis, size in enumerate(padded) if size == 1)
+    exact, magnitudes = (
+        np.sum(values, axes).reshape(operand.shape)
+        for values in (extended(terms), abs(extended(terms)))
+    )
+    return _rounded_sum(exact, magnitudes, terms.size // max(operand.size, 1), operand.dtype)
+
+
+@quiet
+def trunc(x):
+    return x if is_int(x.dtype) else np.trunc(widened(x)).astype(x.dtype)
+
+
+def trunc_grad(g, x):
+    return [np.zeros_like(g)]
+
+
+def nearest(number, dtype):
+    """`number` rounded once to a float type, ties to even, in exact arithmetic."""
+    if number == 0 or not math.isfinite(number):
+        return np.array(number, np.float64).astype(dtype)
+    info = ml_dtypes.finfo(dtype)
+    exponent = abs(number).bit_length() if isinstance(number, int) else math.frexp(number)[1]
+    spacing = Fraction(2) ** (max(exponent - 1, info.minexp) - info.nmant)
+    size = round(abs(Fraction(number)) / spacing) * spacing
+    size = math.inf if size > float(info.max) else float(size)
+    return np.array(math.copysign(size, number)).astype(dtype)
+
+
+def _bound(number, dtype, version):
+    if version == "2.3":
+        number = float(nearest(number, np.float32))
+    if not is_int(dtype):
+        return nearest(number, dtype)
+    info = np.iinfo(dtype)
+    return np.array(int(sorted([info.min, number, info.max])[1]), dtype)
+
+
+def clip_operands(x, min=None, max=None, version="2.6"):
+    """x, lo and hi in the result's dtype."""
+    largest = float(np.finfo(np.float32).max)
+    if x.dtype == np.float16 or (x.dtype == np.float64 and version == "3.3"):
+        largest = float(np.finfo(x.dtype).max)
+    omitted = {
+        "int32": (-(2**31), 2**31 - 1 - 2**7),
+        "int64": (-(2**63), 2**63 - 1 - 2**39),
+    }.get(x.dtype.name, (-largest, largest))
+    numbers = [
+        default if given is None else widened(np.asarray(given)).item()
+        for given, default in zip((min, max), omitted, strict=True)
+    ]
+    if version == "3.3" and is_int(x.dtype) and any(isinstance(n, float) for n in numbers):
+        x = x.astype(np.float32)
+    return x, *(_bound(number, x.dtype, version) for number in numbers)
+
+
+@quiet
+def clip(x, min=None, max=None, version="2.6"):
+    x, lo, hi = clip_operands(x, min, max, version)
+    return np.where(x < lo, lo, np.where(x > hi, hi, x))
+
+
+@quiet
+def clip_grad(g, x, min=None, max=None, version="2.6"):
+    x, lo, hi = clip_operands(x, min, max, version)
+    passes = (lo <= x) & (x <= hi) if version == "3.3" else (lo < x) & (x < hi)
+    return [np.where(passes, g, np.zeros_like(g))]
+
+
+def _atan2_operands(x, y):
+    names = {x.dtype.name, y.dtype.name}
+    wide = "float64" if names & {"float64", "int32", "int64"} else "float32"
+    dtype = x.dtype if len(names) == 1 and not is_int(x.dtype) else np.dtype(wide)
+    return x.astype(dtype), y.astype(dtype)
+
+
+# In ulps. CUDA's are the bounds that its programming guide gives for atan2f and atan2.
+ATAN2_ERROR = {"cpu": {"float32": 0.51, "float64": 1}, "cuda": {"float32": 3, "float64": 2}}
+
+
+@quiet
+def atan2(x, y, device="cpu"):
+    x, y = _atan2_operands(x, y)
+    exact = np.asarray(np.arctan2(extended(x), extended(y)))
+    compute = widened(x).dtype
+    error = ATAN2_ERROR[device][compute.name] * ulp(exact, compute)
+    if compute != x.dtype:
+        error = error + ulp(exact, x.dtype) / 2
+    return Approximate(exact, error, x.dtype, signed=True)
+
+
+@quiet
+def atan2_grad(g, x, y):
+    a, b, g = (widened(array) for array in (*_atan2_operands(x, y), g))
+    d = a * a + b * b
+    return [_gradient_of(x, np.asarray(g * b / d)), _gradient_of(y, np.asarray(-g * a / d))]
+
+
+def _weight(weight, dtype):
+    compute = np.float32 if dtype.name in HALVES else dtype
+    return widened(np.asarray(weight).astype(compute).astype(dtype))
+
+
+@quiet
+def lerp(x, y, weight):
+    a, b, w = widened(x), widened(y), _weight(weight, x.dtype)
+    return np.asarray(a + w * (b - a)).astype(x.dtype)
+
+
+@quiet
+def lerp_grad(g, x, y, weight):
+    g, w = widened(g), _weight(weight, x.dtype)
+    one = np.ones((), w.dtype)
+    return [_gradient_of(x, np.asarray((one - w) * g)), _gradient_of(y, np.asarray(w * g))]
+
+
+def _matrix(array, split):
+    return extended(array).reshape(math.prod(array.shape[:split]), math.prod(array.shape[split:]))
+
+
+def _product(a, b, shape, dtype):
+    exact, magnitudes = (a @ b).reshape(shape), (abs(a) @ abs(b)).reshape(shape)
+    return _rounded_sum(exact, magnitudes, a.shape[1], dtype)
+
+
+@quiet
+def mul(x, y, x_num_col_dims=1, y_num_col_dims=1):
+    shape = x.shape[:x_num_col_dims] + y.shape[y_num_col_dims:]
+    return _product(_matrix(x, x_num_col_dims), _matrix(y, y_num_col_dims), shape, x.dtype)
+
+
+@quiet
+def mul_grad(g, x, y, x_num_col_dims=1, y_num_col_dims=1):
+    a, b, g = _matrix(x, x_num_col_dims), _matrix(y, y_num_col_dims), _matrix(g, x_num_col_dims)
+    return [_product(g, b.T, x.shape, x.dtype), _product(a.T, g, y.shape, y.dtype)]
