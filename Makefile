@@ -1,4 +1,4 @@
-# make demo | test | bench | lint | gpu-check. Each does the set-up that it needs.
+# make demo | test | parity | bench | lint | gpu-check. Each does the set-up that it needs.
 
 PYTHON ?= python3
 # 2.15 is the newest torch with TorchScript. For another: make test TORCH='torch==2.16.*'
@@ -10,6 +10,7 @@ ENV := $(CACHE)/env-$(shell { $(PYTHON) -VV; echo '$(TORCH)'; cat requirements/*
 PY := .venv/bin/python
 
 export MAX_JOBS ?= $(shell nproc)
+export PADDLE_COMPAT_CACHE := $(CACHE)
 export CCACHE_DIR ?= $(CACHE)/ccache
 export CCACHE_BASEDIR := $(CURDIR)
 export PYTHONPATH := $(CURDIR)/ops
@@ -18,13 +19,19 @@ ifeq ($(shell nvidia-smi -L 2>/dev/null),)
 export TORCH_CUDA_ARCH_LIST ?= 9.0
 endif
 
-.PHONY: demo test bench lint gpu-check build venv clean
+.PHONY: demo test parity disagreements bench lint gpu-check build venv clean
 
 demo: build
 	$(PY) examples/demo.py
 
 test: build
 	$(ACTIVATE) $(PY) -m pytest -q -n auto --maxprocesses 8 $(ARGS)
+
+parity: build
+	PYTHONPATH=ops:tests $(PY) -m parity $(ARGS)
+
+disagreements: build
+	PYTHONPATH=ops:tests $(PY) -m parity.disagreements
 
 bench: build
 	$(PY) -m benchmarks $(ARGS)

@@ -4,7 +4,7 @@ import torch
 
 from support import process
 
-KERNEL_TESTS = ["contract_values", "properties", "trunc", "clip", "atan2", "lerp"]
+KERNEL_TESTS = ["contract_values", "properties", "trunc", "clip", "atan2", "lerp", "parity"]
 
 
 def test_the_instruction_set_follows_torch():

@@ -18,6 +18,12 @@ def test_broadcast_gradient(device):
     assert x.grad.tolist() == [2.25] * 5
 
 
+def test_a_gradient_is_never_negative_zero(device):
+    x, y = (torch.ones(2, device=device, requires_grad=True) for _ in range(2))
+    lerp(x, y, 0.0).backward(torch.tensor([-0.0, -1.0], device=device))
+    assert_same_bits(torch.stack([x.grad, y.grad]), np.float32([[0, -1], [0, 0]]))
+
+
 def test_no_fused_multiply_add(device):
     # w*(y - x) is 1 - 2^-46, which rounds to 1. Fused, the sum would be -2^-46.
     x, y = torch.full((67,), -1.0, device=device), torch.full((67,), 2.0**-23, device=device)

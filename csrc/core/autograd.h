@@ -58,6 +58,9 @@ class Differentiable : public torch::autograd::Function<Derived> {
   }
 
  private:
+  friend Derived;
+  Differentiable() = default;
+
   static constexpr size_t kMaxInputs = 3;
 
   // Function::apply refuses tangents and torch.func, since it cannot know that forward() computes

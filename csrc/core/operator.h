@@ -12,6 +12,7 @@
 #include <string>
 #include <string_view>
 #include <tuple>
+#include <type_traits>
 
 namespace paddle_compat {
 
@@ -73,14 +74,15 @@ inline void refuse_cuda(const c10::OperatorHandle& op, torch::jit::Stack* /*stac
               "--no-deps --no-cache-dir --no-build-isolation .");
 }
 
-template <class Op, typename Op::Signature* kKernel>
+template <class Op, auto kKernel>
 void implement(torch::Library& library, c10::DispatchKey key) {
+  static_assert(std::is_same_v<decltype(kKernel), typename Op::Signature*>);
   library.impl(Op::kOverload, torch::dispatch(key, TORCH_FN(kKernel)));
 }
 
 // Declares Op and gives it one kernel for CPU, CUDA and Meta, so that all three share its checks
 // and shape rule. `signature` is the schema after the name.
-template <class Op, typename Op::Signature* kKernel>
+template <class Op, auto kKernel>
 void define(torch::Library& library, std::string_view signature) {
   library.def(c10::str(Op::kOverload, signature).c_str(), {at::Tag::pt2_compliant_tag});
   implement<Op, kKernel>(library, c10::DispatchKey::CPU);

@@ -14,8 +14,7 @@
 
 #include "elementwise/isa.h"
 
-namespace paddle_compat::simd {
-inline namespace PADDLE_COMPAT_ISA_NAMESPACE {
+namespace paddle_compat::simd::inline PADDLE_COMPAT_ISA_NAMESPACE {
 
 inline constexpr int kBytes = elementwise::kCompiledIsa == elementwise::Isa::kAvx2 ? 32 : 16;
 
@@ -98,13 +97,13 @@ PADDLE_COMPAT_INLINE Vec<float> narrow(Vec<double> first, Vec<double> second) {
 #else
 
 template <class V>
-PADDLE_COMPAT_INLINE V trunc(V value) {
+PADDLE_COMPAT_INLINE V trunc(V x) {
   // From here up every float is an integer, so adding it rounds a smaller one to an integer.
   constexpr Lane<V> kIntegersOnly = 1 / std::numeric_limits<Lane<V>>::epsilon();
-  const V magnitude = abs(value);
+  const V magnitude = abs(x);
   const V nearest = (magnitude + kIntegersOnly) - kIntegersOnly;
   const V below = nearest > magnitude ? nearest - 1 : nearest;
-  return magnitude < kIntegersOnly ? flip_sign(below, value) : value;
+  return magnitude < kIntegersOnly ? flip_sign(below, x) : x;
 }
 
 PADDLE_COMPAT_INLINE bool all(Mask<Vec<double>> mask) {
@@ -140,5 +139,4 @@ PADDLE_COMPAT_INLINE Vec<float> narrow(Vec<double> first, Vec<double> second) {
 
 #endif
 
-}  // namespace PADDLE_COMPAT_ISA_NAMESPACE
-}  // namespace paddle_compat::simd
+}  // namespace paddle_compat::simd::inline PADDLE_COMPAT_ISA_NAMESPACE

@@ -12,8 +12,7 @@
 
 #include "elementwise/simd.h"
 
-namespace paddle_compat::simd {
-inline namespace PADDLE_COMPAT_ISA_NAMESPACE {
+namespace paddle_compat::simd::inline PADDLE_COMPAT_ISA_NAMESPACE {
 
 template <class V>
 PADDLE_COMPAT_INLINE V read(const void* source) {
@@ -93,5 +92,4 @@ PADDLE_COMPAT_INLINE void store(c10::BFloat16* target, Vec<float> value) {
 
 #endif
 
-}  // namespace PADDLE_COMPAT_ISA_NAMESPACE
-}  // namespace paddle_compat::simd
+}  // namespace paddle_compat::simd::inline PADDLE_COMPAT_ISA_NAMESPACE

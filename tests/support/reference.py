@@ -140,8 +140,9 @@ def lerp(x, y, weight):
 @quiet
 def lerp_grad(g, x, y, weight):
     g, w = widened(g), _weight(weight, x.dtype)
-    one = np.ones((), w.dtype)
-    return [_gradient_of(x, np.asarray((one - w) * g)), _gradient_of(y, np.asarray(w * g))]
+    zero, one = np.array([0, 1], w.dtype)
+    dx, dy = np.asarray(zero + (one - w) * g), np.asarray(zero + w * g)
+    return [_gradient_of(x, dx), _gradient_of(y, dy)]
 
 
 def _matrix(array, split):

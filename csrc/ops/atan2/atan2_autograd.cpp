@@ -9,8 +9,11 @@ namespace {
 // are made of differentiable operators, so every higher derivative follows.
 class Derivatives {
  public:
-  Derivatives(const at::Tensor& x, const at::Tensor& y, const at::Tensor& result_like)
-      : x_(x), y_(y), result_like_(result_like), dtype_(compute_dtype(result_like.scalar_type())) {}
+  Derivatives(at::Tensor x, at::Tensor y, const at::Tensor& result_like)
+      : x_(std::move(x)),
+        y_(std::move(y)),
+        result_like_(result_like),
+        dtype_(compute_dtype(result_like.scalar_type())) {}
 
   // How atan2 changes.
   at::Tensor first(const at::Tensor& a, const at::Tensor& b) const {

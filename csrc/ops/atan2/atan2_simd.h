@@ -12,8 +12,7 @@
 
 #include "elementwise/simd.h"
 
-namespace paddle_compat::simd {
-inline namespace PADDLE_COMPAT_ISA_NAMESPACE {
+namespace paddle_compat::simd::inline PADDLE_COMPAT_ISA_NAMESPACE {
 
 // Highest degree first. The relative error of atan is 2^-34 and 2^-59.
 inline constexpr std::array kAtanForFloat{
@@ -122,5 +121,4 @@ PADDLE_COMPAT_INLINE Vec<double> atan2(Vec<double> x, Vec<double> y) {
   return all(ordinary) ? result : with_c_library(result, ordinary, x, y);
 }
 
-}  // namespace PADDLE_COMPAT_ISA_NAMESPACE
-}  // namespace paddle_compat::simd
+}  // namespace paddle_compat::simd::inline PADDLE_COMPAT_ISA_NAMESPACE

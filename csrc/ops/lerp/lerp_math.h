@@ -18,11 +18,12 @@ struct Lerp : Weighted<kOneWeight, /*kOtherInputs=*/2, /*kOutputs=*/1> {
   }
 };
 
+// Paddle takes each gradient as a sum that starts at +0, even of one term, so none is ever -0.
 template <bool kOneWeight>
 struct LerpGrad : Weighted<kOneWeight, /*kOtherInputs=*/1, /*kOutputs=*/2> {
   template <class V>
   PADDLE_COMPAT_INLINE static elementwise::Pair<V> apply(V g, V w) {
-    return {.first = (1 - w) * g, .second = w * g};
+    return {.first = ((1 - w) * g) + 0, .second = (w * g) + 0};
   }
 };
 

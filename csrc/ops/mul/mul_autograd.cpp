@@ -41,8 +41,9 @@ struct Product {
 struct MulBackward : Differentiable<MulBackward> {
   static void save(AutogradContext* ctx, const at::Tensor& x, const at::Tensor& y,
                    Product product) {
-    ctx->save_for_backward(
-        {y.requires_grad() ? x : at::Tensor(), x.requires_grad() ? y : at::Tensor()});
+    const bool both = x.is_nested();  // a jagged tensor can make no stand-in
+    ctx->save_for_backward({both || y.requires_grad() ? x : at::Tensor(),
+                            both || x.requires_grad() ? y : at::Tensor()});
     save_shape(ctx, "x", x);
     save_shape(ctx, "y", y);
     product.save(ctx);

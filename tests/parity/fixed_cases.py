@@ -1,0 +1,96 @@
+"""Cases that every run has, whatever its size."""
+
+import numpy as np
+
+from parity.cases import Generator, case
+
+f32, f64, f16, i32, i64 = np.float32, np.float64, np.float16, np.int32, np.int64
+
+
+def from_paddles_tests():
+    """The shapes and attributes of Paddle's test_{trunc,clip,atan2,lerp,mul}_op.py."""
+    generator = Generator(1)
+
+    def make(op, shapes, *rest, dtype="float32", form="dynamic", near=()):
+        special = 0.2 if near else 0
+        arrays = [generator.values(shape, dtype, special, near) for shape in shapes]
+        return generator.with_gradients(op, *arrays, *rest, form=form, special=0)
+
+    for dtype in ("float64", "float32", "int32"):
+        yield make("trunc", [(20, 20)], dtype=dtype)
+    for shape, lo, hi in [
+        ((10, 10), 0.1, 0.7),
+        ((8, 16, 8), 0.0, 0.7),
+        ((8, 16), 0.0, 1.0),
+        ((4, 8, 16), 0.2, 0.7),
+    ]:
+        for form in ("dynamic", "legacy"):
+            yield make("clip", [shape], lo, hi, form=form, near=[lo, hi])
+        yield make("clip", [shape], f32([lo]), f32([hi]), form="static", near=[lo, hi])
+    for dtype in ("float64", "float32", "float16", "int32", "int64"):
+        yield make("atan2", [(15, 17)] * 2, dtype=dtype)
+    yield make("atan2", [(11, 17)] * 2, dtype="float64")
+    for shape in [(100,), (2, 50), (2, 2, 25), (2, 2, 5, 5), (2, 1, 2, 5, 5), (2, 1, 2, 5, 1, 5)]:
+        yield make("lerp", [shape, shape, (1,)], dtype="float64")
+    yield make("lerp", [(2, 1, 2, 5, 5), (2, 2, 1, 5, 5), (1,)], dtype="float64")
+    yield make("lerp", [(2, 2, 5, 5), (2, 2, 5, 5), (5,)], dtype="float64")
+    yield make("lerp", [(2, 2, 5), (3, 2, 1, 5)], 0.5)
+    yield make("lerp", [(2, 5), (2, 2, 5), (2, 2, 2, 5)])
+    yield make("lerp", [(4,), (4,)], 0.75, form="inplace")
+    yield make("mul", [(2, 5), (5, 3)], 1, 1)
+    yield make("mul", [(3, 4, 4, 3), (2, 6, 1, 2, 3)], 2, 2)
+    yield make("mul", [(3, 4, 2, 9), (3, 6, 1, 2, 3)], 2, 2)
+
+
+def from_paddles_docs():
+    """The inputs of the examples in the API reference."""
+    x = f32([[1.2, 3.5], [4.5, 6.4]])
+    yield case("trunc", f32([[0.1, 1.5], [-0.2, -2.4]]))
+    yield case("clip", x, 3.5, 5.0)
+    yield case("clip", x, 2.5, None)
+    yield case("atan2", f32([-1, 1, 1, -1]), f32([-1, -1, 1, 1]))
+    yield case("lerp", f32([1, 2, 3, 4]), f32([10] * 4), 0.5)
+
+
+def refusals():
+    def ones(*shape, dtype=f32):
+        return np.ones(shape, dtype)
+
+    for form in ("dynamic", "inplace", "legacy"):
+        for bounds in [(2.0, 1.0), (np.nan, 1.0), (0.0, np.nan)]:
+            yield case("clip", ones(2), *bounds, form=form, refuse=True)
+    yield case("clip", ones(2), f32([2]), f32([1]), form="static", g=ones(2), refuse=True)
+    yield case("clip", ones(2), f32([0, 0]), f32([1]), form="static", g=ones(2), refuse=True)
+    yield case("clip", ones(2), np.inf, None, refuse=True)
+    yield case("clip", ones(2, dtype=bool), 0, 1, refuse=True)
+    yield case("trunc", ones(2, dtype=bool), refuse=True)
+    yield case("atan2", ones(2, dtype=bool), ones(2, dtype=bool), refuse=True)
+    yield case("atan2", ones(2), ones(3), refuse=True)
+    yield case("lerp", ones(2), ones(3), 0.5, refuse=True)
+    yield case("lerp", ones(2), ones(2, dtype=f64), 0.5, refuse=True)
+    yield case("lerp", ones(2, dtype=i32), ones(2, dtype=i32), ones(2, dtype=i32), refuse=True)
+    yield case("lerp", ones(4), ones(4), ones(2), form="inplace", refuse=True)
+    yield case("lerp", ones(2), ones(3, 2), 0.5, form="inplace", refuse=True)
+    yield case("mul", ones(1024), ones(4, 4), 1, 1, refuse=True)
+    yield case("mul", ones(2, 3), ones(2, 3), 1, 1, refuse=True)
+    yield case("mul", ones(2, 2), ones(2, 2), 0, 1, refuse=True)
+    yield case("mul", ones(2, 2), ones(2, 2), 1, 2, refuse=True)
+    yield case("mul", ones(2, 2), ones(2, 2, dtype=f64), 1, 1, refuse=True)
+    yield case("mul", ones(2, 2, dtype=i32), ones(2, 2, dtype=i32), 1, 1, refuse=True)
+
+
+def deviations():
+    yield case("trunc", i64([2**53 + 1]))
+    yield case("atan2", i32([1]), i32([1]))
+    yield case("atan2", f32([[1, 2], [3, 4]]), f32([[1], [2], [3], [4]]))
+    yield case("atan2", f16([200, 1]), f16([200, 3]), g=f16([1, 1]))
+    yield case("clip", f32([0, 9]), f32([1, 5]), None)
+    yield case("clip", i32([-5, 5]), None, None, form="inplace")
+    yield case("clip", i32([-5, 5]), 0, 2**40)
+    yield case("clip", f32([-1e-45]), 0.0, 1.0, form="legacy")
+    yield case("clip", f64([1]), f64([0]), f64([0.1]), form="static", g=f64([1]))
+    yield case("lerp", np.array(f32(1)), np.array(f32(2)), 0.5, form="inplace")
+
+
+def fixed():
+    return [*from_paddles_tests(), *from_paddles_docs(), *refusals(), *deviations()]
