@@ -1,4 +1,4 @@
-# make demo | test | parity | bench | lint | gpu-check. Each does the set-up that it needs.
+# Each target does the set-up that it needs. docs/architecture.md lists them.
 
 PYTHON ?= python3
 # 2.15 is the newest torch with TorchScript. For another: make test TORCH='torch==2.16.*'
@@ -19,7 +19,7 @@ ifeq ($(shell nvidia-smi -L 2>/dev/null),)
 export TORCH_CUDA_ARCH_LIST ?= 9.0
 endif
 
-.PHONY: demo test parity disagreements bench lint gpu-check build venv clean
+.PHONY: release-check reliability demo test parity disagreements bench lint gpu-check build venv clean
 
 demo: build
 	$(PY) examples/demo.py
@@ -35,6 +35,13 @@ disagreements: build
 
 bench: build
 	$(PY) -m benchmarks $(ARGS)
+
+# Checks the last commit, not the working tree.
+release-check: venv
+	tools/release_check.sh $(PY) $(or $(ARGS),sdist wheel folder git)
+
+reliability: build
+	$(ACTIVATE) tools/reliability.sh $(PY) $(or $(ARGS),sanitizers no-avx huge)
 
 lint: venv
 	$(PY) -m ruff check
@@ -65,7 +72,7 @@ venv: $(ENV)/complete
 
 $(ENV)/complete:
 	$(PYTHON) -m venv --clear $(ENV)
-	$(ENV)/bin/python -m pip install -q '$(TORCH)' -r requirements/test.txt -r requirements/lint.txt
+	$(ENV)/bin/python -m pip install -q '$(TORCH)' -r requirements/test.txt -r requirements/tools.txt
 	touch $@
 
 clean:

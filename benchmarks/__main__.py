@@ -48,6 +48,7 @@ def main() -> None:
                 f"{timing.ratio(times['peer'], times['ours']):7.2f}x",
                 flush=True,
             )
+    print(f"\nimport paddle_compat adds {timing.import_seconds():.3f} s to import torch")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Times several implementations side by side."""
 
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping
 
@@ -39,3 +41,9 @@ def interleaved(tasks: Mapping[str, Task], rounds: int, device: str) -> dict[str
 def ratio(peer: list[float], ours: list[float]) -> float:
     """The median over the rounds of the peer's time over ours."""
     return statistics.median(a / b for a, b in zip(peer, ours, strict=True))
+
+
+def import_seconds(runs: int = 3) -> float:
+    code = "import time, torch; t = time.time(); import paddle_compat; print(time.time() - t)"
+    command = [sys.executable, "-c", code]
+    return statistics.median(float(subprocess.check_output(command)) for _ in range(runs))

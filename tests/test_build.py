@@ -1,7 +1,6 @@
 """What setup.py builds, and how a build that does not fit is refused."""
 
 import os
-import shutil
 
 import pytest
 import torch
@@ -38,8 +37,7 @@ def test_cuda_kernels_are_built_or_their_absence_is_explained():
     ],
 )
 def test_a_build_for_another_torch(library, state, tmp_path):
-    copy = tmp_path / "paddle_compat"
-    shutil.copytree(process.PACKAGE, copy, ignore=shutil.ignore_patterns("*.so"))
+    copy = process.copy_of_package(tmp_path, with_library=False)
     if library:
         (copy / library).touch()
     result = process.python("-c", "import paddle_compat", check=False, PYTHONPATH=str(tmp_path))

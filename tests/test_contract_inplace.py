@@ -5,7 +5,7 @@ import torch
 
 from support.arrays import assert_matches, assert_same_bits, to_array
 from support.layouts import LAYOUTS
-from support.operators import each, each_with_dtype
+from support.operators import each, each_with_dtype, on_a_copy
 
 
 def has_inplace(op):
@@ -52,7 +52,7 @@ def test_gradient(op, device):
     tensors = op.tensors(op.arrays(), device)
     g = torch.randn_like(tensors[0])
     g[0] = -0.0
-    op.check(tensors, lambda x, *others: op.inplace(x.clone(), *others), g)
+    op.check(tensors, on_a_copy(op.inplace), g)
 
 
 @each(has_inplace)
@@ -71,7 +71,7 @@ def test_gradient_through_a_view(op, device):
 def test_gradient_for_y_alone(op, device):
     tensors = op.tensors(op.arrays(), device)
     tensors[0].requires_grad_(False)
-    op.check(tensors, lambda x, *others: op.inplace(x.clone(), *others))
+    op.check(tensors, on_a_copy(op.inplace))
 
 
 @each(has_inplace)

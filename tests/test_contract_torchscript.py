@@ -11,7 +11,7 @@ import paddle_compat
 from paddle_compat import nn
 from support import skips
 from support.arrays import assert_same_bits
-from support.operators import each
+from support.operators import each, on_a_copy
 
 pytestmark = skips.needs_torchscript
 
@@ -26,15 +26,6 @@ def check_repeatedly(op, call, device):
     """The executor profiles and optimises a graph over its first runs."""
     for seed in range(4):
         op.check(op.tensors(op.arrays(seed=seed), device), call)
-
-
-def on_a_copy(call):
-    def run(x, *others):
-        copy = x.clone()
-        call(copy, *others)
-        return copy
-
-    return run
 
 
 def scripted(function, options):

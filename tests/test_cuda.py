@@ -72,3 +72,11 @@ def test_bad_bounds_on_the_gpu_fail_a_device_side_assertion():
 def test_a_gpu_bound_needs_x_on_the_gpu():
     with pytest.raises(RuntimeError, match=r"min_tensor must be on x's device \(cpu\)"):
         paddle_compat.clip(torch.ones(2), torch.ones(1, device="cuda"))
+
+
+@each()
+def test_cuda_graph_capture(op):
+    for call in op.forms():
+        tensors = op.tensors(op.arrays(seed=9), "cuda")
+        graphed = torch.cuda.make_graphed_callables(call, tuple(tensors), allow_unused_input=True)
+        op.check(op.tensors(op.arrays(), "cuda"), graphed)

@@ -18,10 +18,12 @@ def test_broadcast_gradient(device):
     assert x.grad.tolist() == [2.25] * 5
 
 
-def test_a_gradient_is_never_negative_zero(device):
+def test_a_gradient_of_negative_zero_is_kept_only_in_0d(device):
     x, y = (torch.ones(2, device=device, requires_grad=True) for _ in range(2))
     lerp(x, y, 0.0).backward(torch.tensor([-0.0, -1.0], device=device))
     assert_same_bits(torch.stack([x.grad, y.grad]), np.float32([[0, -1], [0, 0]]))
+    (dy,) = torch.autograd.grad(-lerp(x[0], scalar := y[0], 0.0), scalar)
+    assert_same_bits(dy, np.float32(-0.0))
 
 
 def test_no_fused_multiply_add(device):

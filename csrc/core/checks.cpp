@@ -1,5 +1,7 @@
 #include "core/checks.h"
 
+#include <algorithm>
+
 namespace paddle_compat {
 
 std::string dtype_name(c10::ScalarType dtype) {
@@ -33,8 +35,12 @@ void check_real(std::string_view op, const char* name, const c10::Scalar& value)
 
 void check_shape_is(std::string_view op, Arg arg, c10::SymIntArrayRef expected, const char* whose) {
   const auto shape = arg.tensor.sym_sizes();
-  PADDLE_COMPAT_CHECK_SYMBOLIC(op, c10::sym_equals(shape, expected), arg.name, " must have ", whose,
-                               " shape ", expected, ", but its shape is ", shape);
+  // Axis by axis, because conditions on the sizes of a jagged tensor cannot be combined.
+  const bool same = std::ranges::equal(shape, expected, [](const auto& a, const auto& b) {
+    return a.sym_eq(b).expect_true(__FILE__, __LINE__);
+  });
+  PADDLE_COMPAT_CHECK(op, same, arg.name, " must have ", whose, " shape ", expected,
+                      ", but its shape is ", shape);
 }
 
 void check_same_device(std::string_view op, Arg arg, Arg other) {

@@ -1,5 +1,6 @@
 #include "core/inplace.h"
 
+#include <ATen/FunctionalTensorWrapper.h>
 #include <c10/core/InferenceMode.h>
 #include <torch/csrc/autograd/function.h>
 
@@ -36,6 +37,17 @@ at::Tensor& overwrite(at::Tensor& x, const at::Tensor& value) {
     // copy_ would add a tensor of +0 to the old x's gradient, and so lose every -0 in it.
     x.grad_fn()->set_next_edge(0, {});
   }
+  return x;
+}
+
+at::Tensor& replace(at::Tensor& x, const at::Tensor& value) {
+  namespace functional = at::functionalization::impl;
+  if (!functional::isFunctionalTensor(x)) {
+    return x.copy_(value);
+  }
+  functional::replace_(x, functional::from_functional_tensor(value));
+  functional::commit_update(x);
+  functional::sync(x);
   return x;
 }
 

@@ -26,6 +26,9 @@ void check_no_overlap(std::string_view op, const at::Tensor& x, const at::Tensor
 // x.copy_(value), where the old x affects the gradient through `value` alone.
 at::Tensor& overwrite(at::Tensor& x, const at::Tensor& value);
 
+// x.copy_(value) under functionalization, without leaving a copy in the graph.
+at::Tensor& replace(at::Tensor& x, const at::Tensor& value);
+
 inline const at::Tensor* as_tensor(const at::Tensor& argument) {
   return &argument;
 }
@@ -83,9 +86,22 @@ struct Kernels<Op, kWrite, kNewValue, at::Tensor&(at::Tensor&, Args...)> {
     return x;
   }
 
-  static at::Tensor& assign(at::Tensor& x, Args... args) {
+  // Whatever a backward pass saves must outlive the write.
+  static at::Tensor new_value_from_copies(const at::Tensor& x, Args... args) {
     check(x, args...);
-    return x.copy_(kNewValue(x, args...));
+    [[maybe_unused]] const auto shares_x = [&](const at::Tensor& read) {
+      return shares_storage(x, read);
+    };
+    return kNewValue(x.clone(), cloned_if(args, shares_x)...);
+  }
+
+  static at::Tensor& batched(at::Tensor& x, Args... args) {
+    return x.copy_(new_value_from_copies(x, args...));
+  }
+
+  static at::Tensor& functionalize(at::Tensor& x, Args... args) {
+    check(x, args...);
+    return replace(x, kNewValue(x, args...));
   }
 
   static at::Tensor& autograd(at::Tensor& x, Args... args) {
@@ -96,12 +112,7 @@ struct Kernels<Op, kWrite, kNewValue, at::Tensor&(at::Tensor&, Args...)> {
       return Op::call_below_autograd(x, args...);
     }
     check_not_leaf(Op::kName, x);
-    check(x, args...);
-    // Whatever the backward pass saves must outlive the write.
-    [[maybe_unused]] const auto shares_x = [&](const at::Tensor& read) {
-      return shares_storage(x, read);
-    };
-    return overwrite(x, kNewValue(x.clone(), cloned_if(args, shares_x)...));
+    return overwrite(x, new_value_from_copies(x, args...));
   }
 };
 
@@ -113,8 +124,8 @@ void define_inplace(torch::Library& library, std::string_view signature) {
   define<Op, Kernels::backend>(library, signature);
   implement<Op, Kernels::autograd>(library, c10::DispatchKey::Autograd);
   implement<Op, Kernels::bump_version>(library, c10::DispatchKey::ADInplaceOrView);
-  implement<Op, Kernels::assign>(library, c10::DispatchKey::Functionalize);
-  implement<Op, Kernels::assign>(library, c10::DispatchKey::FuncTorchBatched);
+  implement<Op, Kernels::functionalize>(library, c10::DispatchKey::Functionalize);
+  implement<Op, Kernels::batched>(library, c10::DispatchKey::FuncTorchBatched);
 }
 
 }  // namespace paddle_compat

@@ -1,7 +1,8 @@
 """PaddlePaddle's operators, with Paddle's values and gradients, inside PyTorch."""
 
-from paddle_compat import _library, nn
+from paddle_compat import _library, _stack, nn
 from paddle_compat._library import cmake_prefix_path, library_path
+from paddle_compat._stack.composites import decompositions
 from paddle_compat.functional import atan2, clip, clip_, lerp, lerp_, mul, trunc, trunc_
 
 __version__ = "0.1.0"
@@ -10,6 +11,7 @@ __all__ = [
     "clip",
     "clip_",
     "cmake_prefix_path",
+    "decompositions",
     "lerp",
     "lerp_",
     "library_path",
@@ -20,3 +22,4 @@ __all__ = [
 ]
 
 _library.load()
+_stack.register()

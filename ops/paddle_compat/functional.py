@@ -51,6 +51,7 @@ def clip_(
     return _clip(x, min, max, version, True)
 
 
+@torch.fx.wrap  # under torch.fx the kind of a bound is not known yet
 def _clip(x: Tensor, min: Bound, max: Bound, version: str, inplace: bool) -> Tensor:
     lo, lo_tensor = split(min)
     hi, hi_tensor = split(max)

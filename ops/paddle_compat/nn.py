@@ -64,6 +64,7 @@ class Clip(torch.nn.Module):
         return f"min={_show(self.min)}, max={_show(self.max)}, version={self.version!r}"
 
 
+@torch.fx.wrap  # under torch.fx a traced argument may turn out to be None
 def _either(given: Bound, default: Bound) -> Bound:
     if given is None:
         return default

@@ -4,7 +4,6 @@ import numpy as np
 
 from parity import subjects
 from parity.measure import difference
-from parity.wire import OPERANDS
 from support.arrays import is_int
 
 
@@ -112,7 +111,9 @@ def zero_dimensional_inplace_lerp(case, release, paddles, ours):
     if "arrays" not in paddles or "arrays" not in ours:
         return False
     squeezed = {name: array.reshape(()) for name, array in paddles["arrays"].items()}
-    return difference(case, squeezed, ours["arrays"]).identical
+    # With its extra axis Paddle sums the gradients, which turns -0 into +0.
+    summed = {name: a if name == "out" else np.asarray(a + 0) for name, a in ours["arrays"].items()}
+    return difference(case, squeezed, summed).identical
 
 
 # Each is asked only about a case in which the answers differ, and excuses no more than it must.
@@ -133,7 +134,7 @@ DEVIATIONS = {
 def has_one_obvious_answer(case, release):
     """Whether we may answer a case that this release refuses."""
     op, arrays = case["op"], _arrays(case)
-    operands = arrays[: OPERANDS[op]]
+    operands = arrays[:1] if op == "clip" else arrays
     if case["refuse"]:
         return False
     if any(a.dtype == np.float16 or a.size == 0 or a.ndim > 6 for a in operands):

@@ -92,5 +92,18 @@ def deviations():
     yield case("lerp", np.array(f32(1)), np.array(f32(2)), 0.5, form="inplace")
 
 
+def signed_zeros():
+    """lerp's gradient keeps -0 in 0-D alone."""
+    for x_shape, weight_shape in [((), ()), ((), (1,)), ((1,), ())]:
+        x, weight = np.ones(x_shape, f32), np.zeros(weight_shape, f32)
+        yield case("lerp", x, x, weight, g=np.array(-x - weight))
+
+
 def fixed():
-    return [*from_paddles_tests(), *from_paddles_docs(), *refusals(), *deviations()]
+    return [
+        *signed_zeros(),
+        *from_paddles_tests(),
+        *from_paddles_docs(),
+        *refusals(),
+        *deviations(),
+    ]

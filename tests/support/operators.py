@@ -1,6 +1,5 @@
 """The table of operators. A row here puts an operator through every contract test."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -21,6 +20,15 @@ BROADCASTS = [
     [(5,), (1, 1, 5), ()],
     [(1, 3), (0, 3), (1,)],
 ]
+
+
+def on_a_copy(inplace):
+    def call(x, *others):
+        copy = x.clone()
+        inplace(copy, *others)
+        return copy
+
+    return call
 
 
 @dataclass(frozen=True)
@@ -53,10 +61,23 @@ class Operator:
         return self.elementwise and self.operands > 1
 
     def __call__(self, *tensors):
-        return getattr(paddle_compat, self.name)(*tensors, **self.options)
+        return self.function()(*tensors)
 
     def inplace(self, *tensors):
-        return getattr(paddle_compat, self.name + "_")(*tensors, **self.options)
+        return self.function(inplace=True)(*tensors)
+
+    def function(self, inplace=False):
+        """A plain function of the tensors, which any compiler can trace."""
+        function, options = getattr(paddle_compat, self.name + "_" * inplace), self.options
+        return lambda *tensors: function(*tensors, **options)
+
+    def forms(self):
+        """The function, and the in-place one on a copy of x."""
+        return (
+            [self.function(), on_a_copy(self.function(True))]
+            if self.has_inplace
+            else [self.function()]
+        )
 
     def layer(self):
         return getattr(paddle_compat.nn, self.name.capitalize())(**self.options)
@@ -95,12 +116,18 @@ class Operator:
     def expected_gradients(self, arrays, g):
         return getattr(reference, self.name + "_grad")(g, *arrays, **self.options)
 
-    def check(self, tensors, call: Callable | None = None, out_grad=None):
+    def check_gradients(self, arrays, g, gradients):
+        for gradient, expected in zip(
+            gradients, self.expected_gradients(arrays, to_array(g)), strict=False
+        ):
+            assert_matches(gradient, expected)
+
+    def check(self, tensors, call=None, out_grad=None, accuracy=None):
         """Assert that `call` has this operator's value and gradients, and return its result."""
         arrays = [to_array(tensor).copy() for tensor in tensors]
         out = (call or self)(*tensors)
         assert out.device == tensors[0].device
-        assert_matches(out, self.expected(arrays, out.device))
+        assert_matches(out, self.expected(arrays, accuracy or out.device))
         wanted = [i for i in range(self.operands) if tensors[i].requires_grad]
         assert out.requires_grad == bool(wanted)
         if wanted:

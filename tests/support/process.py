@@ -1,6 +1,7 @@
 """Runs commands in a process of their own."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -22,3 +23,12 @@ def run(*command, check=True, cwd=ROOT, **environment):
 
 def python(*arguments, **options):
     return run(sys.executable, *arguments, **options)
+
+
+def copy_of_package(folder, with_library=True):
+    copy = folder / "paddle_compat"
+    shutil.copytree(PACKAGE, copy, ignore=shutil.ignore_patterns("*.so", "__pycache__"))
+    if with_library:
+        library = Path(paddle_compat.library_path())
+        (copy / library.name).symlink_to(library)
+    return copy

@@ -140,7 +140,7 @@ def lerp(x, y, weight):
 @quiet
 def lerp_grad(g, x, y, weight):
     g, w = widened(g), _weight(weight, x.dtype)
-    zero, one = np.array([0, 1], w.dtype)
+    zero, one = np.array([0.0 if g.ndim else -0.0, 1], w.dtype)
     dx, dy = np.asarray(zero + (one - w) * g), np.asarray(zero + w * g)
     return [_gradient_of(x, dx), _gradient_of(y, dy)]
 

@@ -11,6 +11,7 @@ namespace paddle_compat {
 namespace {
 
 using Inputs = c10::SmallVector<const at::Tensor*, elementwise::kMaxInputs>;
+using Uniforms = c10::SmallVector<elementwise::Uniform, elementwise::kMaxUniforms>;
 
 Inputs with_weight(Inputs inputs, const at::Tensor& weight) {
   inputs.push_back(&weight);
@@ -32,21 +33,23 @@ elementwise::Uniform one_weight(const at::Tensor& weight, c10::ScalarType dtype)
   return weight.is_cpu() ? one_weight(weight.item(), dtype) : weight.to(dtype);
 }
 
+// The weight goes between `inputs` and `uniforms`.
 template <template <bool> class F, class Weight>
 void run_weighted(c10::ScalarType dtype, c10::Device device, const Inputs& inputs,
-                  const Weight& weight, const auto&... outputs) {
+                  const Weight& weight, Uniforms uniforms, const auto&... outputs) {
   if (device.is_meta()) {
     return;
   }
   if constexpr (std::is_same_v<Weight, at::Tensor>) {
     if (weight.numel() != 1) {
-      elementwise::run<F<false>>({.dtype = dtype, .inputs = with_weight(inputs, weight)},
-                                 outputs...);
+      elementwise::run<F<false>>(
+          {.dtype = dtype, .inputs = with_weight(inputs, weight), .uniforms = uniforms},
+          outputs...);
       return;
     }
   }
-  elementwise::run<F<true>>(
-      {.dtype = dtype, .inputs = inputs, .uniforms = {one_weight(weight, dtype)}}, outputs...);
+  uniforms.insert(uniforms.begin(), one_weight(weight, dtype));
+  elementwise::run<F<true>>({.dtype = dtype, .inputs = inputs, .uniforms = uniforms}, outputs...);
 }
 
 struct Result {
@@ -90,14 +93,14 @@ at::Tensor lerp_kernel(const at::Tensor& x, const at::Tensor& y, const Weight& w
   const Result result = check(LerpOp::kName, x, y, weight);
   at::Tensor out =
       allocate(result.shape, with_weight({&x, &y}, weight), x.scalar_type(), result.device);
-  run_weighted<Lerp>(x.scalar_type(), result.device, {&x, &y}, weight, out);
+  run_weighted<Lerp>(x.scalar_type(), result.device, {&x, &y}, weight, {}, out);
   return out;
 }
 
 template <class Weight>
 void lerp_write(const at::Tensor& x, const at::Tensor& y, const Weight& weight) {
   check_inplace(x, y, weight);
-  run_weighted<Lerp>(x.scalar_type(), x.device(), {&x, &y}, weight, x);
+  run_weighted<Lerp>(x.scalar_type(), x.device(), {&x, &y}, weight, {}, x);
 }
 
 template <class Op, class Weight>
@@ -126,7 +129,9 @@ TensorPair lerp_grad_kernel(const at::Tensor& weight, const at::Tensor& out_grad
   const std::array like{&out_grad, &weight};
   const at::Tensor dx = mask[0] ? allocate(x_shape, like, dtype, device) : at::Tensor();
   const at::Tensor dy = mask[1] ? allocate(y_shape, like, dtype, device) : at::Tensor();
-  run_weighted<LerpGrad>(dtype, device, {&out_grad}, weight, dx, dy);
+  // Unless the result is 0-D, Paddle takes a gradient as a sum from +0, even of one term.
+  const at::Scalar zero = out_grad.dim() > 0 ? 0.0 : -0.0;
+  run_weighted<LerpGrad>(dtype, device, {&out_grad}, weight, {zero}, dx, dy);
   return {dx, dy};
 }
 

@@ -1,0 +1,57 @@
+"""What users may have saved. Run as a module, it writes this release's samples to tests/saved/."""
+
+import zipfile
+from pathlib import Path
+
+import torch
+
+import paddle_compat
+from paddle_compat import nn
+from paddle_compat._stack.private import schemas
+
+FOLDER = Path(__file__).parents[1] / "saved"
+
+
+class Model(torch.nn.Module):
+    """Every layer and in-place function."""
+
+    def __init__(self, scale=1.0):
+        super().__init__()
+        self.fc = nn.FC(2, 2)
+        self.clip = nn.Clip(torch.tensor(scale), 4.0)
+        self.lerp = nn.Lerp(torch.tensor(scale / 2))
+        self.trunc, self.atan2, self.mul = nn.Trunc(), nn.Atan2(), nn.Mul()
+        with torch.no_grad():
+            self.fc.weight.copy_(scale * torch.eye(2))
+
+    def forward(self, x):
+        out = self.lerp(self.clip(self.fc(x)), self.trunc(x))
+        out = self.mul(out, self.fc.weight) + self.atan2(torch.zeros_like(x), x)
+        paddle_compat.clip_(out, 0, 9, version="3.3")
+        return paddle_compat.lerp_(out, paddle_compat.trunc_(x.clone()), 0.5)
+
+
+def schema_lines():
+    return sorted(map(str, schemas()))
+
+
+def _drop_source_locations(path):
+    with zipfile.ZipFile(path) as archive:
+        records = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in records.items():
+            if not name.endswith(".debug_pkl"):
+                archive.writestr(name, content)
+
+
+if __name__ == "__main__":
+    folder = FOLDER / paddle_compat.__version__
+    folder.mkdir(parents=True)  # a release's samples are never rewritten
+    torch.save(Model().state_dict(), folder / "state.pt")
+    torch.jit.save(torch.jit.script(Model()), folder / "script.pt")
+    _drop_source_locations(folder / "script.pt")
+    program = torch.export.export(Model(), (torch.ones(1, 2),))
+    for node in program.graph.nodes:
+        node.meta.pop("stack_trace", None)  # holds local paths
+    torch.export.save(program, folder / "program.pt2")
+    (folder / "schemas.txt").write_text("\n".join(schema_lines()) + "\n")

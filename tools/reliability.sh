@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# The slow checks. usage: reliability.sh PYTHON [sanitizers] [no-avx] [huge]
+set -euo pipefail
+cd "$(dirname "$0")/.."
+python=$(cd "$(dirname "$1")" && pwd)/$(basename "$1")
+shift
+
+sanitizers() {
+  # A copy of the sources, so that the instrumented library replaces nothing.
+  local copy=build/sanitized flags="-fsanitize=address,undefined -fno-sanitize-recover=all"
+  mkdir -p $copy
+  cp -pr csrc docs examples tests README.md pyproject.toml setup.py $copy
+  git ls-files ops | xargs cp -p --parents -t $copy
+  (
+    cd $copy
+    export PYTHONPATH=$PWD/ops FORCE_CUDA=0
+    CFLAGS=$flags CXXFLAGS=$flags LDFLAGS=$flags "$python" setup.py build_ext --inplace >build.log 2>&1 ||
+      { tail -n 40 build.log; exit 1; }
+    readelf -d ops/paddle_compat/*.so | grep -q libasan
+    # Left out: tests that start a compiler, or that count memory, which the sanitizer holds back.
+    # Python itself never frees everything, so leaks are the business of test_reliability.py.
+    LD_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)" \
+      ASAN_OPTIONS=detect_leaks=0:alloc_dealloc_mismatch=0 "$python" -m pytest -q -n 2 --capture=sys \
+      -k 'not (cuda or compile or aotinductor or test_docs or cpp_program or leak or test_build)'
+  )
+}
+
+no-avx() {
+  local emulated=(qemu-x86_64 -cpu Nehalem "$python")
+  "${emulated[@]}" -c 'import torch, paddle_compat; assert torch.ops.paddle_compat._cpu_isa() == "baseline"'
+  "${emulated[@]}" -m pytest -q tests/test_contract_{values,inplace}.py tests/test_{errors,clip}.py \
+    -k 'not (cuda or large_broadcast or special_values or strides)'
+}
+
+huge() {
+  "$python" -m pytest -q tests/huge_tensors.py
+}
+
+for check in "$@"; do
+  echo "== $check"
+  case $check in
+    sanitizers | no-avx | huge) "$check" ;;
+    *) echo "unknown check: $check" >&2; exit 2 ;;
+  esac
+done
