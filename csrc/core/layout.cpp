@@ -1,12 +1,15 @@
 #include "core/layout.h"
 
+#include <ATen/EmptyTensor.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_strided.h>
+#include <c10/util/accumulate.h>
 
 #include <algorithm>
 #include <numeric>
 
 #include "core/checks.h"
+#include "core/recycler.h"
 
 namespace paddle_compat {
 namespace {
@@ -115,6 +118,15 @@ Shape strides_like(c10::SymIntArrayRef shape, Tensors like) {
 
 at::Tensor allocate(c10::SymIntArrayRef shape, Tensors like, c10::ScalarType dtype,
                     c10::Device device) {
+  if (device.is_cpu()) {
+    const at::IntArrayRef sizes = C10_AS_INTARRAYREF_SLOW(shape);
+    if (auto* recycler = recycler_for(c10::multiply_integers(sizes) * c10::elementSize(dtype))) {
+      const Shape strides = strides_like(shape, like);
+      return at::detail::empty_strided_generic(sizes, c10::asIntArrayRefUnchecked(strides),
+                                               recycler, c10::DispatchKeySet(c10::DispatchKey::CPU),
+                                               dtype);
+    }
+  }
   const auto options = at::TensorOptions(dtype).device(device);
   return all_contiguous(like) ? at::empty_symint(shape, options)
                               : at::empty_strided_symint(shape, strides_like(shape, like), options);

@@ -36,6 +36,8 @@ class VectorLoop<F, T, std::index_sequence<kInput...>, std::index_sequence<kUnif
   static constexpr int kOutputs = F::kArity.outputs;
   static constexpr int kOperands = kOutputs + F::kArity.inputs;
   static constexpr int kLanes = simd::kLanes<ComputeType<T>>;
+  static constexpr int kLine = 64 / sizeof(T);
+  static constexpr int kAhead = 12 * kLine;
   using Pointers = std::array<T*, kOperands>;
 
   static void step(const Pointers& data, std::int64_t at, auto... uniforms) {
@@ -50,6 +52,15 @@ class VectorLoop<F, T, std::index_sequence<kInput...>, std::index_sequence<kUnif
 
   static void run_on(const Pointers& data, std::int64_t count, auto... uniforms) {
     std::int64_t done = 0;
+    // A cache line at a time. The hardware's prefetcher stops at each page boundary; this does not.
+    for (; done + kAhead + kLine <= count; done += kLine) {
+      for (const T* operand : data) {
+        __builtin_prefetch(operand + done + kAhead);
+      }
+      for (int lane = 0; lane < kLine; lane += kLanes) {
+        step(data, done + lane, uniforms...);
+      }
+    }
     for (; done + kLanes <= count; done += kLanes) {
       step(data, done, uniforms...);
     }

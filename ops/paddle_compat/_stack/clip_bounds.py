@@ -11,11 +11,17 @@ Scalar = int | float | torch.SymInt | torch.SymFloat
 
 
 def constant(value: float, like: Tensor) -> Tensor:
-    if torch.onnx.is_in_onnx_export():  # which would round a number to float32
-        with private.untraced():
-            exact = torch.tensor(value, dtype=like.dtype, device=like.device)
-        return torch.ops.aten.lift_fresh_copy(exact)
-    return torch.full((), value, dtype=like.dtype, device=like.device)
+    needs_float64 = like.dtype == torch.float64 and value != 0 and math.isfinite(value)
+    if not (needs_float64 and torch.onnx.is_in_onnx_export()):
+        return torch.full((), value, dtype=like.dtype, device=like.device)
+    # The exporter rounds a number to float32, which an integer and powers of two survive.
+    fraction, exponent = math.frexp(value)
+    result = torch.full((), int(fraction * 2**53), dtype=torch.int64, device=like.device).double()
+    exponent -= 53
+    while exponent:
+        step = min(max(exponent, -100), 100)
+        result, exponent = result * 2.0**step, exponent - step
+    return result
 
 
 def as_tensor(value: Tensor | Scalar, like: Tensor) -> Tensor:

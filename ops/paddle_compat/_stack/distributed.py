@@ -104,7 +104,15 @@ def _rule(call: Call) -> list[Tensor | None]:
     for name, tensor in spread.items():
         placements = plan.placements(labels.get(name, []), Replicate())
         if tuple(placements) != tensor.placements:
-            tensor = tensor.redistribute(mesh, placements)
+            # torch 2.11 cannot redistribute a tensor that requires grad below autograd.
+            untracked = DTensor.from_local(
+                tensor.to_local().detach(),
+                mesh,
+                tensor.placements,
+                shape=tensor.shape,
+                stride=tensor.stride(),
+            )
+            tensor = untracked.redistribute(mesh, placements)
         local[name] = tensor.to_local()
     for name, shape in call.shapes.items():
         whole, part = call.arguments["out_grad"].shape, local["out_grad"].shape
