@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from support import process
 
 from paddle_compat import trunc
+from support import process
 
 MIB = 2**18  # float32 elements
 
