@@ -40,7 +40,7 @@ def register_for_onnx() -> None:
 def _needs_kernel(call: Call) -> bool:
     tensors = call.tensors.values()
     if name_of(call.op) == "atan2":
-        return all(tensor.is_cpu for tensor in tensors)  # faster than Inductor's, and more accurate
+        return all(tensor.is_cpu for tensor in tensors)  # torch's misses our 0.51 ulp bound
     # Inductor skips roundings to a half type, which would move a bound off the values on it.
     dtypes = {tensor.dtype for tensor in tensors}
     symbolic = any(isinstance(a, torch.SymInt | torch.SymFloat) for a in call.arguments.values())
