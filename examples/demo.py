@@ -1,4 +1,4 @@
-"""Shows the five operators beside stock torch's, then trains, exports and reloads a small model."""
+"""Shows the operators beside stock torch's, then trains, exports and reloads a small model."""
 
 import argparse
 import warnings
@@ -29,6 +29,7 @@ COMPARISONS: list[tuple[str, list[object], Operator, Operator]] = [
         lambda x, y: paddle_compat.lerp(x, y, 1.0),
         lambda x, y: torch.lerp(x, y, 1.0),
     ),
+    ("maximum(x, y)", [[1.0, 2.0], [1.0, 0.0]], paddle_compat.maximum, torch.maximum),
     (
         "mul(x, y), beside reshape and mm",
         [[[[1.0, 2.0], [3.0, 4.0]]], [[1.0], [0.0], [2.0], [1.0]]],

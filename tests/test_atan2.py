@@ -70,8 +70,11 @@ def test_mixed_dtypes(dtypes, y_shape, device):
             assert_matches(tensors[i].grad, expected[i])
 
 
-def operands(kind, dtype, count):
-    random = np.random.default_rng(1)
+KINDS = ["any bits", "every angle", "where the reduction switches", "near an axis"]
+
+
+def operands(kind, dtype, count, seed=1):
+    random = np.random.default_rng(seed)
     if kind == "any bits":
         return random.integers(0, 256, (2, count * np.dtype(dtype).itemsize), np.uint8).view(dtype)
     y = random.normal(size=count)
@@ -85,9 +88,7 @@ def operands(kind, dtype, count):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize(
-    "kind", ["any bits", "every angle", "where the reduction switches", "near an axis"]
-)
+@pytest.mark.parametrize("kind", KINDS)
 def test_accuracy(kind, dtype, device):
     x, y = operands(kind, dtype, 500_000)
     assert_matches(atan2(to_tensor(x, device), to_tensor(y, device)), reference.atan2(x, y, device))

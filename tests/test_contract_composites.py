@@ -8,7 +8,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import paddle_compat
 import test_clip
 from support.arrays import assert_same_bits, special_values, to_tensor
-from support.operators import each_with_dtype
+from support.calls import OurCalls
+from support.operators import each, each_with_dtype
 
 
 class Decomposed(TorchDispatchMode):
@@ -52,3 +53,32 @@ def test_zero_on_a_zero_bound_keeps_its_sign(device):
     with Decomposed():
         out = paddle_compat.clip(torch.tensor([-0.0, 0.0, -1.0], device=device), 0, 1)
     assert_same_bits(out, np.float32([-0.0, 0.0, 0.0]))
+
+
+def test_a_composite_keeps_atan2s_gradient_at_the_origin(device):
+    x, y = (torch.tensor([0.0, 1.0], device=device, requires_grad=True) for _ in range(2))
+    paddle_compat.decompositions()[torch.ops.paddle_compat.atan2.default](x, y).sum().backward()
+    assert_same_bits(torch.stack([x.grad, y.grad]), np.float32([[np.nan, 0.5], [np.nan, -0.5]]))
+
+
+@each(lambda op: op.broadcasts and not op.weights)
+def test_autograd_derives_the_rule_from_a_composite_at_any_rank(op, device):
+    with OurCalls() as recorded:
+        op(*op.tensors(op.arrays(), device))
+    ((func, (_, _, *rest), options),) = recorded.calls
+    for shapes in ([(6,), (2, 6)], [(2, 6), (6,)]):
+        arrays = op.arrays("float64", shapes)
+        tensors = op.tensors(arrays, device)
+        out = paddle_compat.decompositions()[func](*tensors, *rest, **options)
+        found = torch.autograd.grad(out.sum(), tensors)
+        for gradient, expected in zip(
+            found, op.expected_gradients(arrays, np.ones((2, 6))), strict=True
+        ):
+            np.testing.assert_allclose(gradient.cpu(), getattr(expected, "exact", expected), 1e-14)
+
+
+def test_a_gradient_of_one_term_keeps_negative_zero(device):
+    x = torch.ones(1, device=device, requires_grad=True)
+    with Decomposed():
+        paddle_compat.atan2(x, torch.ones(1, 1, device=device)).backward(-0.0 * x.detach()[None])
+    assert_same_bits(x.grad, np.float32([-0.0]))

@@ -10,7 +10,7 @@ import torch
 
 import paddle_compat
 from support import process, reference
-from support.arrays import assert_matches, assert_same_bits, to_array
+from support.arrays import assert_matches, to_array
 from support.operators import OPERATORS, each
 
 
@@ -74,8 +74,9 @@ def test_decomposed_program_runs_without_the_package(tmp_path):
     for op, group, out, dx in zip(ops, groups, *torch.load(tmp_path / "results.pt"), strict=True):
         arrays = [to_array(tensor) for tensor in group]
         assert_matches(out, op.expected(arrays, "cuda"))  # torch's atan2 is as loose as CUDA's
-        if op.name in ("trunc", "clip"):
-            assert_same_bits(dx, op.expected_gradients(arrays, np.ones_like(arrays[0]))[0])
+        expected = op.expected_gradients(arrays, np.ones_like(to_array(out)))[0]
+        # Derived by autograd, the same rule may round in another order.
+        np.testing.assert_allclose(dx, getattr(expected, "exact", expected), 1e-6, 2e-7)
 
 
 def test_aotinductor(device, tmp_path):

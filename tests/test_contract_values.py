@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+import paddle_compat
 from support.arrays import assert_same_bits, special_values, to_tensor
 from support.layouts import LAYOUTS, channels_last, reversed_axes
 from support.operators import each, each_with_dtype
@@ -11,6 +12,16 @@ from support.operators import each, each_with_dtype
 
 def elementwise(op):
     return op.elementwise
+
+
+def with_threads(*counts):
+    before = torch.get_num_threads()
+    try:
+        for count in counts:
+            torch.set_num_threads(count)
+            yield
+    finally:
+        torch.set_num_threads(before)
 
 
 @each_with_dtype()
@@ -79,15 +90,7 @@ def test_memory_format_is_preserved(op, layout, device):
 def test_threads_do_not_change_a_bit(op, device):
     tensors = op.tensors(op.arrays("float32", op.same_shapes((331, 401))), device)
     tensors[0] = reversed_axes(tensors[0])
-    before = torch.get_num_threads()
-    results = []
-    try:
-        for threads in (1, 3):
-            torch.set_num_threads(threads)
-            results.append(op.check(tensors))
-    finally:
-        torch.set_num_threads(before)
-    assert_same_bits(*results)
+    assert_same_bits(*[op.check(tensors) for _ in with_threads(1, 3)])
 
 
 @each(lambda op: op.broadcasts)
@@ -95,7 +98,26 @@ def test_threads_do_not_change_a_bit(op, device):
 @pytest.mark.parametrize("small", [(), (700,), (600, 1), (2, 1, 1), (600, 700)], ids=str)
 def test_large_broadcast_sums(op, dtype, small, device):
     shapes = [small, (2, 600, 700), (700,)][: op.operands + op.weights]
-    op.check(op.tensors(op.arrays(dtype, shapes), device))
+    for _ in with_threads(3):
+        op.check(op.tensors(op.arrays(dtype, shapes), device))
+
+
+@pytest.mark.parametrize("small", [(), (4096,), (4096, 1)], ids=str)
+def test_sums_over_two_to_the_24_terms_are_accurate_and_repeatable(small, device):
+    # Every term is g/2 exactly. A running float32 sum would be off by percents.
+    g = np.random.default_rng(0).uniform(1, 2, (4096, 4096)).astype(np.float32)
+    axes = {(): None, (4096,): 0, (4096, 1): 1}[small]
+    exact = g.sum(axes, np.float64).reshape(small) / 2
+    x, y = (torch.zeros(shape, device=device, requires_grad=True) for shape in (small, g.shape))
+    out, out_grad = paddle_compat.lerp(x, y, 0.5), to_tensor(g, device)
+    sums = [
+        torch.autograd.grad(out, wanted, out_grad, retain_graph=True)[0]
+        for _ in with_threads(1, 2, 5)
+        for wanted in ([x], [x, y])
+    ]
+    np.testing.assert_allclose(sums[0].cpu(), exact, rtol=3 * 2.0**-23)
+    for other in sums:
+        assert_same_bits(other, sums[0])
 
 
 @each(lambda op: op.broadcasts)

@@ -49,11 +49,18 @@ LERP_CASES = [
     ([t(2), elsewhere(2), 0.5], "y must be on x's device ({device}), but it is on meta"),
     ([t(2), t(2), elsewhere(2)], "weight must be on x's device ({device}), but it is on meta"),
 ]
-ATAN2_CASES = [
+BINARY = ("atan2", "maximum", "minimum")
+BINARY_CASES = [
     ([bools, t(2)], f"x {FLOATS_AND_INTS} bool"),
     ([t(2), complexes], f"y {FLOATS_AND_INTS} complex64"),
     ([t(2), t(3)], "the shapes must broadcast, but got x [2], y [3]"),
     ([t(2), elsewhere(2)], "y must be on x's device ({device}), but it is on meta"),
+]
+BINARY_GRAD_CASES = [
+    ([t(2), t(2), doubles, BOTH], "out_grad must have the result's dtype (float32), but it is float64"),
+    ([t(2), t(3, 1), t(2), BOTH], "out_grad must have the result's shape [3, 2], but its shape is [2]"),
+    ([t(2), t(2), elsewhere(2), BOTH], "out_grad must be on x's device ({device}), but it is on meta"),
+    ([doubles, ints, doubles, BOTH], "y must be a float tensor to have a gradient, but it is int32"),
 ]
 MUL_CASES = [
     ([t(1024), t(4, 4), 1, 1], "x must have more than x_num_col_dims (1) dimensions, but its shape is [1024]"),
@@ -75,12 +82,9 @@ CASES = [
     ("clip_grad", [t(2), t(1)], "out_grad must have x's shape [2], but its shape is [1]"),
     ("clip_grad", [t(2), elsewhere(2)], "out_grad must be on x's device ({device}), but it is on meta"),
 
-    *(("atan2", *case) for case in ATAN2_CASES),
-    *(("atan2_grad", [*pair, t(2), BOTH], message) for pair, message in ATAN2_CASES),
-    ("atan2_grad", [t(2), t(2), doubles, BOTH], "out_grad must have the result's dtype (float32), but it is float64"),
-    ("atan2_grad", [t(2), t(3, 1), t(2), BOTH], "out_grad must have the result's shape [3, 2], but its shape is [2]"),
-    ("atan2_grad", [t(2), t(2), elsewhere(2), BOTH], "out_grad must be on x's device ({device}), but it is on meta"),
-    ("atan2_grad", [t(2), ints, doubles, BOTH], "y must be a float tensor to have a gradient, but it is int32"),
+    *((name, *case) for name in BINARY for case in BINARY_CASES),
+    *((f"{name}_grad", [*pair, t(2), BOTH], message) for name in BINARY for pair, message in BINARY_CASES),
+    *((f"{name}_grad", *case) for name in BINARY for case in BINARY_GRAD_CASES),
 
     *((name, *case) for name in ("lerp", "lerp_") for case in LERP_CASES),
     ("lerp_", [t(2), t(3, 2), 0.5], "x must have the broadcast shape [3, 2], but its shape is [2]"),
@@ -118,7 +122,10 @@ def test_message_and_untouched_inputs(name, arguments, message, inference, devic
         assert inference or made[0]._version == 0
 
 
-@pytest.mark.parametrize(("name", "tensors"), [("clip", 1), ("clip_", 1), ("clip_grad", 2)])
+@pytest.mark.parametrize(
+    ("name", "tensors"),
+    [("clip", 1), ("clip_", 1), ("clip_grad", 2), ("maximum", 2), ("minimum", 2)],
+)
 def test_unknown_version(name, tensors, device):
     message = f'{name}: version must be "2.3", "2.6" or "3.3", but it is "3.0"'
     with pytest.raises(RuntimeError, match=message):

@@ -4,7 +4,16 @@ import torch
 
 from support import process
 
-KERNEL_TESTS = ["contract_values", "properties", "trunc", "clip", "atan2", "lerp", "parity"]
+KERNEL_TESTS = [
+    "contract_values",
+    "properties",
+    "trunc",
+    "clip",
+    "atan2",
+    "lerp",
+    "extremum",
+    "parity",
+]
 
 
 def test_the_instruction_set_follows_torch():

@@ -27,6 +27,7 @@ def test_copies_keep_values_and_gradients(op, duplicate, device):
         (nn.Clip(max=torch.tensor(2.0)), "Clip(min=None, max=tensor(2.), version='2.6')"),
         (nn.Lerp(0.5), "Lerp(weight=0.5)"),
         (nn.Lerp(torch.ones(4, 5)), "Lerp(weight=tensor of shape [4, 5])"),
+        (nn.Minimum("3.3"), "Minimum(version='3.3')"),
         (nn.Mul(2), "Mul(x_num_col_dims=2, y_num_col_dims=1)"),
         (nn.FC(3, 2), "FC(in_features=3, out_features=2, num_flatten_dims=1, bias=True)"),
     ],
@@ -94,6 +95,7 @@ def test_fc_starts_as_paddles_does():
 @pytest.mark.parametrize(
     ("make", "error", "message"),
     [
+        (lambda: nn.Maximum("2"), RuntimeError, 'Maximum: version must be .* but it is "2"'),
         (lambda: nn.Clip(version="2"), RuntimeError, 'version must be .* but it is "2"'),
         (lambda: nn.Clip("0"), TypeError, "Clip: min must be None, a number or a tensor, .* '0'"),
         (lambda: nn.Lerp()(torch.ones(1), torch.ones(1)), ValueError, "Lerp: weight must be given"),

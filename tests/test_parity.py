@@ -25,19 +25,22 @@ def replay(number, **options):
 def test_recorded_answers(number, device):
     report = replay(number, device=device)
     assert report.failures == []
-    assert set(report.differences) == ({"clip", "mul"} if number == "1.8.5" else set(wire.OPERANDS))
+    absent = {"trunc", "atan2", "lerp"} if number == "1.8.5" else set()
+    assert set(report.differences) == set(wire.OPERANDS) - absent
     assert min(map(len, report.differences.values())) > 100
 
 
 def test_each_deviation_is_shown_and_documented():
-    assert {*replay("1.8.5").deviations, *replay("2.6.2").deviations} == set(exceptions.DEVIATIONS)
+    shown = {name for number in MAIN_RELEASES for name in replay(number).deviations}
+    assert shown == set(exceptions.DEVIATIONS)
     page = (process.ROOT / "docs/parity.md").read_text()
     assert [name for name in exceptions.DEVIATIONS if f"| {name} |" not in page] == []
 
 
 def test_torchs_own_operators_fail():
     report = replay("2.6.2", subject=subjects.stock)
-    assert {"clip", "atan2", "lerp"} <= {op for op, n in report.verdicts.items() if n["failed"]}
+    failed = {op for op, counts in report.verdicts.items() if counts["failed"]}
+    assert {"clip", "atan2", "lerp", "maximum", "minimum"} <= failed
 
 
 @pytest.mark.parametrize("wrong", [-0.0, 1e-45, np.nan, np.float64(0)])

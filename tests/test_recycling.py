@@ -22,9 +22,10 @@ def test_a_freed_result_is_kept_unless_switched_off(switch, expected):
     assert process.python("-c", code, PADDLE_COMPAT_RECYCLE=switch).stdout.strip() == expected
 
 
-def test_live_results_never_share_memory():
+@pytest.mark.parametrize("size", [MIB // 4, MIB])
+def test_live_results_never_share_memory(size):
     def work(value):
-        x = torch.full((MIB + value % 6,), value + 0.5)
+        x = torch.full((size + value % 6,), value + 0.5)
         held = [trunc(x) for _ in range(3)]
         return len({out.data_ptr() for out in held}) == 3 and all(o.eq(value).all() for o in held)
 

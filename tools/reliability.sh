@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The slow checks. usage: reliability.sh PYTHON [sanitizers] [no-avx] [huge]
+# The slow checks. usage: reliability.sh PYTHON [sanitizers] [no-avx] [huge] [atan2]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python=$(cd "$(dirname "$1")" && pwd)/$(basename "$1")
@@ -21,7 +21,7 @@ sanitizers() {
     # Python itself never frees everything, so leaks are the business of test_reliability.py.
     LD_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)" \
       ASAN_OPTIONS=detect_leaks=0:alloc_dealloc_mismatch=0 "$python" -m pytest -q -n 2 --capture=sys \
-      -k 'not (cuda or compile or aotinductor or test_docs or cpp_program or leak or test_build)'
+      -k 'not (cuda or compile or aotinductor or test_docs or cpp_program or leak or test_build or does_not_grow)'
   )
 }
 
@@ -36,10 +36,14 @@ huge() {
   "$python" -m pytest -q tests/huge_tensors.py
 }
 
+atan2() {
+  "$python" -m pytest -q -n 2 -rP tests/atan2_billion.py
+}
+
 for check in "$@"; do
   echo "== $check"
   case $check in
-    sanitizers | no-avx | huge) "$check" ;;
+    sanitizers | no-avx | huge | atan2) "$check" ;;
     *) echo "unknown check: $check" >&2; exit 2 ;;
   esac
 done

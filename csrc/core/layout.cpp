@@ -3,12 +3,14 @@
 #include <ATen/EmptyTensor.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_strided.h>
+#include <c10/core/CPUAllocator.h>
 #include <c10/util/accumulate.h>
 
 #include <algorithm>
 #include <numeric>
 
 #include "core/checks.h"
+#include "core/huge_pages.h"
 #include "core/recycler.h"
 
 namespace paddle_compat {
@@ -83,6 +85,24 @@ at::DimVector memory_order(c10::SymIntArrayRef shape, Tensors like) {
   return order;
 }
 
+// Not through the dispatcher, whose cost a small call would feel.
+at::Tensor allocate_on_cpu(c10::SymIntArrayRef shape, Tensors like, c10::ScalarType dtype) {
+  constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::CPU);
+  const at::IntArrayRef sizes = C10_AS_INTARRAYREF_SLOW(shape);
+  const size_t bytes = c10::multiply_integers(sizes) * c10::elementSize(dtype);
+  c10::Allocator* recycler = recycler_for(bytes);
+  c10::Allocator* allocator = recycler == nullptr ? c10::GetCPUAllocator() : recycler;
+  at::Tensor result = all_contiguous(like)
+                          ? at::detail::empty_generic(sizes, allocator, kKeys, dtype, std::nullopt)
+                          : at::detail::empty_strided_generic(
+                                sizes, c10::asIntArrayRefUnchecked(strides_like(shape, like)),
+                                allocator, kKeys, dtype);
+  if (allocator == c10::GetDefaultCPUAllocator()) {
+    ask_for_huge_pages(result.mutable_data_ptr(), bytes);
+  }
+  return result;
+}
+
 }  // namespace
 
 Shape broadcast_shape(std::string_view op, std::initializer_list<ShapeArg> args) {
@@ -119,13 +139,7 @@ Shape strides_like(c10::SymIntArrayRef shape, Tensors like) {
 at::Tensor allocate(c10::SymIntArrayRef shape, Tensors like, c10::ScalarType dtype,
                     c10::Device device) {
   if (device.is_cpu()) {
-    const at::IntArrayRef sizes = C10_AS_INTARRAYREF_SLOW(shape);
-    if (auto* recycler = recycler_for(c10::multiply_integers(sizes) * c10::elementSize(dtype))) {
-      const Shape strides = strides_like(shape, like);
-      return at::detail::empty_strided_generic(sizes, c10::asIntArrayRefUnchecked(strides),
-                                               recycler, c10::DispatchKeySet(c10::DispatchKey::CPU),
-                                               dtype);
-    }
+    return allocate_on_cpu(shape, like, dtype);
   }
   const auto options = at::TensorOptions(dtype).device(device);
   return all_contiguous(like) ? at::empty_symint(shape, options)

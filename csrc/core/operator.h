@@ -42,8 +42,9 @@ template <Literal kLiteral, class Result, class... Args>
 struct Operator<kLiteral, Result(Args...)> {
   using Signature = Result(Args...);
   static constexpr const char* kOverload = kLiteral.text.data();
-  static constexpr std::string_view kName =
-      std::string_view(kOverload).substr(0, std::string_view(kOverload).find('.'));
+  // Not string_view::find, which GCC cannot evaluate under -fsanitize=undefined.
+  static constexpr std::string_view kName{
+      kOverload, std::find(kOverload, kOverload + kLiteral.text.size() - 1, '.')};
 
   static const c10::TypedOperatorHandle<Signature>& handle() {
     static const auto found = find();
@@ -94,6 +95,15 @@ void define(torch::Library& library, std::string_view signature) {
                  torch::dispatch(c10::DispatchKey::CUDA,
                                  torch::CppFunction::makeFromBoxedFunction<refuse_cuda>()));
   }
+}
+
+// The same, with a composite: the operator in terms of ATen's, for checked arguments. Inductor,
+// ONNX, export and vmap find it by its name.
+template <class Op, auto kKernel, auto kComposite>
+void define(torch::Library& library, std::string_view signature) {
+  static_assert(std::is_same_v<decltype(kComposite), typename Op::Signature*>);
+  define<Op, kKernel>(library, signature);
+  library.def(c10::str("_composite_", Op::kOverload, signature).c_str(), TORCH_FN(kComposite));
 }
 
 }  // namespace paddle_compat

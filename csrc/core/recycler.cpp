@@ -8,11 +8,15 @@
 #include <array>
 #include <atomic>
 #include <new>
+#include <span>
+
+#include "core/huge_pages.h"
 
 namespace paddle_compat {
 namespace {
 
-constexpr size_t kSmallest = size_t{1} << 20U;
+constexpr size_t kSmallest = size_t{128} << 10U;  // from here glibc may go to the kernel
+constexpr size_t kLarge = size_t{1} << 20U;
 constexpr size_t kLargest = size_t{16} << 20U;
 
 // The header of an allocation; the data follows it.
@@ -21,11 +25,19 @@ struct alignas(c10::gAlignment) Block {
 };
 
 // No lock, so that a forked child cannot inherit one that is held.
-std::array<std::atomic<Block*>, 4> kept;
+std::array<std::atomic<Block*>, 8> kept_small;
+std::array<std::atomic<Block*>, 4> kept_large;
+
+std::span<std::atomic<Block*>> kept(size_t bytes) {
+  if (bytes < kLarge) {
+    return kept_small;
+  }
+  return kept_large;
+}
 
 // Newest first. The oldest falls off the end.
 void keep(Block* block) {
-  for (std::atomic<Block*>& slot : kept) {
+  for (std::atomic<Block*>& slot : kept(block->bytes)) {
     block = slot.exchange(block);
     if (block == nullptr) {
       return;
@@ -35,14 +47,16 @@ void keep(Block* block) {
 }
 
 Block* take(size_t bytes) {
-  for (std::atomic<Block*>& slot : kept) {
+  for (std::atomic<Block*>& slot : kept(bytes)) {
     Block* block = slot.exchange(nullptr);
     if (block != nullptr && block->bytes == bytes) {
       return block;
     }
     c10::free_cpu(slot.exchange(block));  // null, unless another thread has just filled the slot
   }
-  return new (c10::alloc_cpu(sizeof(Block) + bytes)) Block{bytes};
+  void* fresh = c10::alloc_cpu(sizeof(Block) + bytes);
+  ask_for_huge_pages(fresh, sizeof(Block) + bytes);
+  return new (fresh) Block{bytes};
 }
 
 void release(void* data) {

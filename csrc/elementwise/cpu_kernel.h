@@ -37,29 +37,44 @@ class VectorLoop<F, T, std::index_sequence<kInput...>, std::index_sequence<kUnif
   static constexpr int kOperands = kOutputs + F::kArity.inputs;
   static constexpr int kLanes = simd::kLanes<ComputeType<T>>;
   static constexpr int kLine = 64 / sizeof(T);
-  static constexpr int kAhead = 12 * kLine;
+  static constexpr int kAhead = 6 * kLine;
+  static constexpr int kBlock = std::max(kLine, F::kInterleavedVectors* kLanes);
   using Pointers = std::array<T*, kOperands>;
 
+  // All loads come before the first store, which frees the compiler to interleave the vectors.
+  template <int kVectors = 1>
   static void step(const Pointers& data, std::int64_t at, auto... uniforms) {
-    const auto result = F::apply(simd::load(data[kOutputs + kInput] + at)..., uniforms...);
-    if constexpr (kOutputs == 1) {
-      simd::store(data[0] + at, result);
-    } else {
-      simd::store(data[0] + at, result.first);
-      simd::store(data[1] + at, result.second);
+    const auto compute = [&](std::int64_t from) {
+      return F::apply(simd::load(data[kOutputs + kInput] + from)..., uniforms...);
+    };
+    std::array<decltype(compute(at)), kVectors> results{};
+#pragma GCC unroll 16
+    for (std::int64_t vector = 0; vector < kVectors; ++vector) {
+      results[vector] = compute(at + (vector * kLanes));
+    }
+#pragma GCC unroll 16
+    for (const auto& result : results) {
+      if constexpr (kOutputs == 1) {
+        simd::store(data[0] + at, result);
+      } else {
+        simd::store(data[0] + at, result.first);
+        simd::store(data[1] + at, result.second);
+      }
+      at += kLanes;
     }
   }
 
   static void run_on(const Pointers& data, std::int64_t count, auto... uniforms) {
     std::int64_t done = 0;
-    // A cache line at a time. The hardware's prefetcher stops at each page boundary; this does not.
-    for (; done + kAhead + kLine <= count; done += kLine) {
-      for (const T* operand : data) {
-        __builtin_prefetch(operand + done + kAhead);
+    for (; done + kBlock <= count; done += kBlock) {
+      // The hardware's prefetcher stops at each page boundary. This one also runs past the end,
+      // which cannot fault, and is where the next tile usually starts.
+      for (int line = 0; line < kBlock; line += kLine) {
+        for (const T* operand : data) {
+          __builtin_prefetch(operand + done + line + kAhead);
+        }
       }
-      for (int lane = 0; lane < kLine; lane += kLanes) {
-        step(data, done + lane, uniforms...);
-      }
+      step<kBlock / kLanes>(data, done, uniforms...);
     }
     for (; done + kLanes <= count; done += kLanes) {
       step(data, done, uniforms...);

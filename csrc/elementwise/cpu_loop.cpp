@@ -18,6 +18,7 @@ constexpr int kMaxOperands = kMaxOutputs + kMaxInputs;
 constexpr int64_t kTileBytes = 4096;
 // From this length on, a kernel call for each contiguous row is cheaper than copying the rows.
 constexpr int64_t kLongRow = 64;
+constexpr int64_t kGatheredElements = 256;
 
 struct Tile {
   int64_t columns;
@@ -45,10 +46,14 @@ class TiledLoop {
   void operator()(char** data, const int64_t* strides, int64_t columns, int64_t rows) const {
     const bool contiguous_rows =
         std::all_of(strides, strides + operands_, [](int64_t stride) { return stride == kSize; });
+    // While one operand is gathered the others' streams stand still, so such a tile is kept short.
+    const bool gathers =
+        std::any_of(strides, strides + operands_, [](int64_t stride) { return stride > kSize; });
+    const int64_t elements = gathers ? kGatheredElements : kTileElements;
     const Tile full = contiguous_rows && columns >= kLongRow
                           ? Tile{.columns = columns, .rows = 1}
-                          : Tile{.columns = std::min(columns, kTileElements),
-                                 .rows = std::max<int64_t>(1, kTileElements / columns)};
+                          : Tile{.columns = std::min(columns, elements),
+                                 .rows = std::max<int64_t>(1, elements / columns)};
     std::array<Buffer, kMaxOperands> buffers;
     std::array<Strided, kMaxOperands> operands{};
     for (int64_t row = 0; row < rows; row += full.rows) {
@@ -87,6 +92,27 @@ class TiledLoop {
     return {.data = data, .column_step = kSize, .row_step = tile.columns * kSize};
   }
 
+  [[gnu::always_inline]] static void copy_row(const char* __restrict source, int64_t source_step,
+                                              char* __restrict target, int64_t target_step,
+                                              int64_t count) {
+    constexpr int64_t kRun = 32 / kSize;
+    const auto copy_element = [&](int64_t at) {
+      Word word;
+      std::memcpy(&word, source + (at * source_step), kSize);
+      std::memcpy(target + (at * target_step), &word, kSize);
+    };
+    int64_t done = 0;
+    for (; done + kRun < count; done += kRun) {
+      __builtin_prefetch(source + ((done + (24 * kRun)) * source_step));
+      for (int64_t at = done; at < done + kRun; ++at) {
+        copy_element(at);
+      }
+    }
+    for (; done < count; ++done) {
+      copy_element(done);
+    }
+  }
+
   static void copy(Strided from, Strided to, Tile tile) {
     if (tile.columns < 8 && tile.columns < tile.rows) {
       // The longer side makes the better inner loop.
@@ -105,12 +131,11 @@ class TiledLoop {
         for (int64_t column = 0; column < tile.columns; ++column) {
           std::memcpy(target + (column * kSize), &word, kSize);
         }
+      } else if (from.column_step == 2 * kSize && to.column_step == kSize) {
+        // As in boxes[:, 0::2]. With the steps known, the compiler uses shuffles.
+        copy_row(source, 2 * kSize, target, kSize, tile.columns);
       } else {
-#pragma GCC unroll 4
-        for (int64_t column = 0; column < tile.columns; ++column) {
-          std::memcpy(target + (column * to.column_step), source + (column * from.column_step),
-                      kSize);
-        }
+        copy_row(source, from.column_step, target, to.column_step, tile.columns);
       }
     }
   }

@@ -31,6 +31,9 @@ struct Formula {
   static_assert(kInputs <= kMaxInputs && kUniforms <= kMaxUniforms && kOutputs <= kMaxOutputs);
   static constexpr Dtypes kDtypes = kTypes;
   static constexpr Arity kArity{.inputs = kInputs, .uniforms = kUniforms, .outputs = kOutputs};
+  // The CPU loop takes a cache line at a time, or this many vectors if that is more. More hides a
+  // long chain of dependent steps, but slows a formula that waits for memory.
+  static constexpr int kInterleavedVectors = 1;
 };
 
 template <class V>

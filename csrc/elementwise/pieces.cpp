@@ -2,18 +2,24 @@
 
 #include <ATen/ExpandUtils.h>
 #include <ATen/Parallel.h>
+#include <ATen/ThreadLocalState.h>
+#include <ATen/ops/arange.h>
 #include <ATen/ops/scalar_tensor.h>
 #include <ATen/ops/sum.h>
 #include <c10/util/accumulate.h>
 
 #include <algorithm>
+#include <functional>
+#include <ranges>
+#include <utility>
+#include <vector>
 
 #include "elementwise/launch.h"
 
 namespace paddle_compat::elementwise {
 namespace {
 
-constexpr int64_t kCpuPiecePerThread = int64_t{1} << 16;
+constexpr int64_t kCpuPiece = int64_t{1} << 16;
 constexpr int64_t kCudaPiece = int64_t{1} << 24;
 
 // Tensors of one rank, in which size 1 marks a broadcast axis.
@@ -26,14 +32,6 @@ at::Tensor with_rank(at::Tensor tensor, int64_t rank) {
   return tensor;
 }
 
-at::DimVector common_shape(const Aligned& inputs, const at::Tensor& out) {
-  at::DimVector shape(out.sizes());
-  for (const at::Tensor& input : inputs) {
-    shape = at::infer_size_dimvector(shape, input.sizes());
-  }
-  return shape;
-}
-
 c10::SmallVector<const at::Tensor*, kMaxInputs> addresses(const Aligned& tensors) {
   c10::SmallVector<const at::Tensor*, kMaxInputs> result;
   for (const at::Tensor& tensor : tensors) {
@@ -43,18 +41,67 @@ c10::SmallVector<const at::Tensor*, kMaxInputs> addresses(const Aligned& tensors
 }
 
 at::Tensor half_of(const at::Tensor& tensor, int64_t axis, bool second) {
-  const int64_t size = tensor.size(axis);
-  if (size == 1) {
+  if (!tensor.defined() || tensor.size(axis) == 1) {
     return tensor;
   }
+  const int64_t size = tensor.size(axis);
   return second ? tensor.slice(axis, size / 2, size) : tensor.slice(axis, 0, size / 2);
 }
 
-Aligned half_of(Aligned tensors, int64_t axis, bool second) {
-  for (at::Tensor& tensor : tensors) {
-    tensor = half_of(tensor, axis, second);
+// Tensor::to, in memory that is recycled.
+at::Tensor converted(const at::Tensor& tensor, c10::ScalarType dtype) {
+  return tensor.scalar_type() == dtype
+             ? tensor
+             : allocate(tensor.sym_sizes(), {&tensor}, dtype, tensor.device()).copy_(tensor);
+}
+
+struct Piece {
+  at::Tensor out;
+  at::Tensor companion;
+  Aligned inputs;
+
+  at::DimVector shape() const {
+    at::DimVector common(companion.defined() ? companion.sizes() : out.sizes());
+    for (const at::Tensor& input : inputs) {
+      common = at::infer_size_dimvector(common, input.sizes());
+    }
+    return common;
   }
-  return tensors;
+
+  Piece half(int64_t axis, bool second, at::Tensor own_out) const {
+    Piece part{
+        .out = std::move(own_out), .companion = half_of(companion, axis, second), .inputs = inputs};
+    for (at::Tensor& input : part.inputs) {
+      input = half_of(input, axis, second);
+    }
+    return part;
+  }
+};
+
+// A piece's two halves. They add to the same elements if `sum` is defined.
+struct Split {
+  std::array<Piece, 2> halves;
+  at::Tensor sum;
+
+  void finish() const {
+    if (sum.defined()) {
+      sum.copy_(halves[0].out.add_(halves[1].out));
+    }
+  }
+};
+
+// at::parallel_for is serial unless this library is itself built with OpenMP.
+void on_threads(const std::vector<Piece>& pieces, const auto& work) {
+  const at::ThreadLocalState state;
+  const at::Tensor indices = at::arange(std::ssize(pieces), at::kLong);
+  auto iter = at::TensorIteratorConfig().add_const_input(indices).build();
+  iter.for_each(
+      [&](char** data, const int64_t* /*strides*/, int64_t count, int64_t /*rows*/) {
+        const at::ThreadLocalStateGuard guard(state);
+        const int64_t first = *reinterpret_cast<const int64_t*>(data[0]);
+        std::for_each_n(pieces.begin() + first, count, work);
+      },
+      /*grain_size=*/1);
 }
 
 class Pieces {
@@ -64,7 +111,7 @@ class Pieces {
         which_(which),
         dtype_(call.dtype),
         term_dtype_(compute_dtype(call.dtype)),
-        limit_(device.is_cpu() ? kCpuPiecePerThread * at::get_num_threads() : kCudaPiece),
+        limit_(device.is_cpu() ? kCpuPiece : kCudaPiece),
         uniforms_(call.uniforms.begin(), call.uniforms.end()) {
     for (Uniform& uniform : uniforms_) {
       if (auto* tensor = std::get_if<at::Tensor>(&uniform)) {
@@ -73,28 +120,53 @@ class Pieces {
     }
   }
 
-  // NOLINTNEXTLINE(misc-no-recursion): the depth is the logarithm of the size
-  void fill(const at::Tensor& out, const Aligned& inputs) const {
-    const at::DimVector shape = common_shape(inputs, out);
-    if (c10::multiply_integers(shape) <= limit_) {
-      fill_piece(out, inputs, shape);
-      return;
-    }
-    const int64_t axis = axis_to_halve(out, inputs, shape);
-    if (out.size(axis) > 1) {
-      for (const bool second : {false, true}) {
-        fill(half_of(out, axis, second), half_of(inputs, axis, second));
+  // The first levels of the recursion are unrolled until each thread has a share.
+  void fill_on_threads(const Piece& whole, int64_t threads) const {
+    std::vector<Piece> shares{whole};
+    std::vector<Split> splits;
+    while (std::ssize(shares) < threads &&
+           !std::ranges::any_of(shares, std::bind_front(&Pieces::fits, this))) {
+      for (const Piece& share : std::exchange(shares, {})) {
+        const auto& halves = splits.emplace_back(split(share)).halves;
+        shares.insert(shares.end(), halves.begin(), halves.end());
       }
+    }
+    if (splits.empty()) {
+      fill(whole);
       return;
     }
-    const at::Tensor total = allocate(out.sym_sizes(), {&out}, term_dtype_, out.device());
-    const at::Tensor rest = allocate_like(total);
-    fill(total, half_of(inputs, axis, false));
-    fill(rest, half_of(inputs, axis, true));
-    out.copy_(total.add_(rest));
+    on_threads(shares, [this](const Piece& share) { fill(share); });
+    std::ranges::for_each(splits | std::views::reverse, &Split::finish);
   }
 
  private:
+  bool fits(const Piece& piece) const { return c10::multiply_integers(piece.shape()) <= limit_; }
+
+  // NOLINTNEXTLINE(misc-no-recursion): the depth is the logarithm of the size
+  void fill(const Piece& piece) const {
+    if (fits(piece)) {
+      fill_in_one_pass(piece);
+      return;
+    }
+    const Split parts = split(piece);
+    for (const Piece& half : parts.halves) {
+      fill(half);
+    }
+    parts.finish();
+  }
+
+  Split split(const Piece& piece) const {
+    const at::Tensor& out = piece.out;
+    const int64_t axis = axis_to_halve(out, piece.inputs, piece.shape());
+    const bool summed = out.size(axis) == 1;
+    const auto half = [&](bool second) {
+      return piece.half(axis, second,
+                        summed ? allocate(out.sym_sizes(), {&out}, term_dtype_, out.device())
+                               : half_of(out, axis, second));
+    };
+    return {.halves = {half(false), half(true)}, .sum = summed ? out : at::Tensor()};
+  }
+
   // The outermost axis in memory, which leaves the longest contiguous runs. A summed axis costs
   // two partial results, so it waits until `out` is small.
   int64_t axis_to_halve(const at::Tensor& out, const Aligned& inputs, at::IntArrayRef shape) const {
@@ -110,15 +182,24 @@ class Pieces {
     return best;
   }
 
-  void fill_piece(const at::Tensor& out, Aligned inputs, at::IntArrayRef shape) const {
-    for (at::Tensor& input : inputs) {
-      input = input.to(dtype_).to(term_dtype_);
+  void fill_in_one_pass(const Piece& piece) const {
+    const at::Tensor& out = piece.out;
+    const at::DimVector shape = piece.shape();
+    Aligned inputs;
+    for (const at::Tensor& input : piece.inputs) {
+      inputs.push_back(converted(converted(input, dtype_), term_dtype_));
     }
     const auto operands = addresses(inputs);
     const at::Tensor terms =
         allocate(c10::fromIntArrayRefKnownNonNegative(shape), operands, term_dtype_, out.device());
-    launch(kernels_, which_, {.dtype = term_dtype_, .inputs = operands, .uniforms = uniforms_},
-           {&terms});
+    const Call call{.dtype = term_dtype_, .inputs = operands, .uniforms = uniforms_};
+    if (!piece.companion.defined()) {
+      launch(kernels_, which_, call, {&terms});
+    } else if (which_ == Outputs::kFirst) {
+      launch(kernels_, Outputs::kAll, call, {&terms, &piece.companion});
+    } else {
+      launch(kernels_, Outputs::kAll, call, {&piece.companion, &terms});
+    }
     at::DimVector summed;
     for (int64_t axis = 0; axis < out.dim(); ++axis) {
       if (out.size(axis) != shape[axis]) {
@@ -138,9 +219,10 @@ class Pieces {
 
 }  // namespace
 
-void run_in_pieces(const Kernels& kernels, Outputs which, const Call& call, const at::Tensor& out) {
+void run_in_pieces(const Kernels& kernels, Outputs which, const Call& call, const at::Tensor& out,
+                   const at::Tensor& companion) {
   const at::AutoDispatchBelowADInplaceOrView no_autograd;
-  int64_t rank = out.dim();
+  int64_t rank = std::max(out.dim(), companion.defined() ? companion.dim() : 0);
   for (const at::Tensor* input : call.inputs) {
     rank = std::max(rank, input->dim());
   }
@@ -153,7 +235,9 @@ void run_in_pieces(const Kernels& kernels, Outputs which, const Call& call, cons
                       : at::scalar_tensor(input->item(), input->options().device(out.device())),
                   rank));
   }
-  Pieces(kernels, which, call, out.device()).fill(with_rank(out, rank), inputs);
+  Pieces(kernels, which, call, out.device())
+      .fill_on_threads({.out = with_rank(out, rank), .companion = companion, .inputs = inputs},
+                       out.is_cpu() ? at::get_num_threads() : 1);
 }
 
 }  // namespace paddle_compat::elementwise

@@ -3,6 +3,7 @@
 // copy. To keep those temporaries small, the work is halved until a piece fits the cache. Halves
 // that add to the same elements are summed pairwise, so the rounding error grows with the logarithm
 // of the number of terms. Terms and partial sums of half types are float32, and are rounded once.
+// Threads take whole pieces, and do not change where the cuts fall.
 
 #pragma once
 
@@ -11,6 +12,9 @@
 namespace paddle_compat::elementwise {
 
 // Computes one output, whatever the dtypes of the tensors and however much smaller `out` is.
-void run_in_pieces(const Kernels& kernels, Outputs which, const Call& call, const at::Tensor& out);
+// `companion`, if defined, gets the other output in the same pass. It has the shape of the whole
+// call and its compute type.
+void run_in_pieces(const Kernels& kernels, Outputs which, const Call& call, const at::Tensor& out,
+                   const at::Tensor& companion = {});
 
 }  // namespace paddle_compat::elementwise

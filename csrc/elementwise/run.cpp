@@ -37,9 +37,18 @@ void run(const Kernels& kernels, const Call& call, const at::Tensor& out) {
 
 void run(const Kernels& kernels, const Call& call, const at::Tensor& first,
          const at::Tensor& second) {
-  if (first.defined() && second.defined() && !first.is_meta() && takes_one_pass(call, first) &&
-      takes_one_pass(call, second)) {
+  const bool both = first.defined() && second.defined() && !first.is_meta();
+  const auto can_accompany = [&](const at::Tensor& companion, const at::Tensor& out) {
+    return both && !is_half(call.dtype) && takes_one_pass(call, companion) &&
+           at::is_expandable_to(out.sizes(), companion.sizes());
+  };
+  if (both && takes_one_pass(call, first) && takes_one_pass(call, second) &&
+      first.sizes() == second.sizes()) {
     launch(kernels, Outputs::kAll, call, {&first, &second});
+  } else if (can_accompany(second, first)) {
+    run_in_pieces(kernels, Outputs::kFirst, call, first, second);
+  } else if (can_accompany(first, second)) {
+    run_in_pieces(kernels, Outputs::kSecond, call, second, first);
   } else {
     run_one(kernels, Outputs::kFirst, call, first);
     run_one(kernels, Outputs::kSecond, call, second);

@@ -1,12 +1,13 @@
 """The operators under Paddle's signatures. ``name`` is accepted and ignored.
 
-TorchScript compiles this file, which rules out ``from __future__ import annotations``.
+TorchScript compiles this file, which rules out ``from __future__ import annotations``. The default
+``version`` is not passed on, since a keyword adds a third to the cost of a small call.
 """
 
 import torch
 from torch import Tensor
 
-from paddle_compat._arguments import Bound, Weight, plain, split
+from paddle_compat._arguments import Bound, Weight, call_overload, split
 
 
 def trunc(input: Tensor, name: str | None = None) -> Tensor:
@@ -55,6 +56,8 @@ def clip_(
 def _clip(x: Tensor, min: Bound, max: Bound, version: str, inplace: bool) -> Tensor:
     lo, lo_tensor = split(min)
     hi, hi_tensor = split(max)
+    if version == "2.6" and not inplace:
+        return torch.ops.paddle_compat.clip(x, lo, hi, lo_tensor, hi_tensor)
     if inplace:
         return torch.ops.paddle_compat.clip_(x, lo, hi, lo_tensor, hi_tensor, version=version)
     return torch.ops.paddle_compat.clip(x, lo, hi, lo_tensor, hi_tensor, version=version)
@@ -76,7 +79,7 @@ def lerp(x: Tensor, y: Tensor, weight: Weight, name: str | None = None) -> Tenso
     gradient.
     """
     if not torch.jit.is_scripting():
-        return torch.ops.paddle_compat.lerp(x, y, plain(weight))
+        return call_overload(torch.ops.paddle_compat.lerp, x, y, weight)
     if isinstance(weight, Tensor):
         return torch.ops.paddle_compat.lerp(x, y, weight)
     return torch.ops.paddle_compat.lerp(x, y, float(weight))
@@ -85,10 +88,27 @@ def lerp(x: Tensor, y: Tensor, weight: Weight, name: str | None = None) -> Tenso
 def lerp_(x: Tensor, y: Tensor, weight: Weight, name: str | None = None) -> Tensor:
     """In-place :func:`lerp`. ``y`` and ``weight`` must broadcast to the shape of ``x``."""
     if not torch.jit.is_scripting():
-        return torch.ops.paddle_compat.lerp_(x, y, plain(weight))
+        return call_overload(torch.ops.paddle_compat.lerp_, x, y, weight)
     if isinstance(weight, Tensor):
         return torch.ops.paddle_compat.lerp_(x, y, weight)
     return torch.ops.paddle_compat.lerp_(x, y, float(weight))
+
+
+def maximum(x: Tensor, y: Tensor, name: str | None = None, version: str = "2.6") -> Tensor:
+    """The larger of ``x`` and ``y``, which broadcast. At a tie ``y`` gets all of the gradient.
+
+    With ``version="3.3"`` a tie halves the gradient, and a NaN in either gives NaN.
+    """
+    if version == "2.6":
+        return torch.ops.paddle_compat.maximum(x, y)
+    return torch.ops.paddle_compat.maximum(x, y, version=version)
+
+
+def minimum(x: Tensor, y: Tensor, name: str | None = None, version: str = "2.6") -> Tensor:
+    """The smaller of ``x`` and ``y``, by the rules of :func:`maximum`."""
+    if version == "2.6":
+        return torch.ops.paddle_compat.minimum(x, y)
+    return torch.ops.paddle_compat.minimum(x, y, version=version)
 
 
 def mul(

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from paddle_compat import functional
-from paddle_compat._arguments import Bound, plain
+from paddle_compat._arguments import Bound, checked_version, plain
 
-__all__ = ["FC", "Atan2", "Clip", "Lerp", "Mul", "Trunc"]
+__all__ = ["FC", "Atan2", "Clip", "Lerp", "Maximum", "Minimum", "Mul", "Trunc"]
 
 
 def _keep(layer: torch.nn.Module, name: str, value: Bound) -> None:
@@ -50,10 +50,9 @@ class Clip(torch.nn.Module):
 
     def __init__(self, min: Bound = None, max: Bound = None, version: str = "2.6") -> None:
         super().__init__()
-        functional.clip(torch.empty(0, device="meta"), version=version)  # refuses a bad version
         _keep(self, "min", min)
         _keep(self, "max", max)
-        self.version = version
+        self.version = checked_version("nn.Clip", version)
 
     def forward(self, x: Tensor, min: Bound = None, max: Bound = None) -> Tensor:
         return functional.clip(
@@ -103,6 +102,29 @@ class Lerp(torch.nn.Module):
 
     def extra_repr(self) -> str:
         return f"weight={_show(self.weight)}"
+
+
+class _Extremum(torch.nn.Module):
+    def __init__(self, version: str = "2.6") -> None:
+        super().__init__()
+        self.version = checked_version(f"nn.{type(self).__name__}", version)
+
+    def extra_repr(self) -> str:
+        return f"version={self.version!r}"
+
+
+class Maximum(_Extremum):
+    """Applies :func:`paddle_compat.maximum`."""
+
+    def forward(self, x: Tensor, y: Tensor) -> Tensor:
+        return functional.maximum(x, y, None, self.version)
+
+
+class Minimum(_Extremum):
+    """Applies :func:`paddle_compat.minimum`."""
+
+    def forward(self, x: Tensor, y: Tensor) -> Tensor:
+        return functional.minimum(x, y, None, self.version)
 
 
 class Mul(torch.nn.Module):

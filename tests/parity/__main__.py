@@ -17,7 +17,7 @@ SHOWN = 10
 def parse_options():
     parser = argparse.ArgumentParser(prog="python -m parity", description=__doc__)
     parser.add_argument("--releases", nargs="+", choices=RELEASES, default=MAIN_RELEASES)
-    parser.add_argument("--cases", type=int, default=12000, help="seeded ones, beside the fixed")
+    parser.add_argument("--cases", type=int, default=14400, help="seeded ones, beside the fixed")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--version", choices=["2.3", "2.6", "3.3"], help="instead of the release's")
     parser.add_argument("--subject", choices=subjects.SUBJECTS, default="paddle_compat")

@@ -146,6 +146,24 @@ class Generator:
         )
         return self.with_gradients("lerp", x, y, weight, form=form, special=special)
 
+    def extremum(self, op):
+        dtypes = [self.dtype(NUMBERS)] * 2
+        if self.chance(0.05):
+            dtypes = self.pick([FLOATS, FLOATS[::-1]])
+        shape = self.shape()
+        broadcast = self.chance(0.25)
+        x, y = (
+            self.values(self.part_of(shape) if broadcast else shape, dtype, near=[0, 1])
+            for dtype in dtypes
+        )
+        return self.with_gradients(op, x, y, special=0 if broadcast else 0.2)
+
+    def maximum(self):
+        return self.extremum("maximum")
+
+    def minimum(self):
+        return self.extremum("minimum")
+
     def mul(self):
         def axes():
             return tuple(int(size) for size in self.random.integers(1, 4, self.pick([1, 1, 2])))
@@ -163,4 +181,5 @@ class Generator:
 def seeded(count, seed=0):
     generator = Generator(seed)
     order = ["clip", "lerp", "atan2", "clip", "trunc", "mul", "clip", "lerp", "atan2", "clip"]
+    order += ["maximum", "minimum"]
     return [getattr(generator, order[i % len(order)])() for i in range(count)]

@@ -34,6 +34,10 @@ PROBES = [
     ("lerp(1e8, 1, 1)", "out", case("lerp", f32([1e8]), ONE, 1.0)),
     ("lerp(1, 1, .9): dx", "dx", case("lerp", ONE, ONE, 0.9, g=ONE)),
     ("lerp(1, 1, 0), g = -1: dy", "dy", case("lerp", ONE, ONE, 0.0, g=-ONE)),
+    ("maximum(1, 1): dx", "dx", case("maximum", ONE, ONE, g=ONE)),
+    ("maximum(nan, 1)", "out", case("maximum", f32([np.nan]), ONE)),
+    ("maximum(1, nan): dx", "dx", case("maximum", ONE, f32([np.nan]), g=ONE)),
+    ("maximum(1, 2), g = inf: dx", "dx", case("maximum", ONE, f32([2]), g=f32([np.inf]))),
 ]
 
 

@@ -116,6 +116,34 @@ def zero_dimensional_inplace_lerp(case, release, paddles, ours):
     return difference(case, squeezed, summed).identical
 
 
+def _is_answered_extremum(case, paddles, ours):
+    return case["op"] in ("maximum", "minimum") and "arrays" in paddles and "arrays" in ours
+
+
+def _with_zeros_unsigned(case, arrays):
+    broadcast = len({array.shape for array in _arrays(case)}) > 1
+    return {n: np.asarray(a + 0) if broadcast and n != "out" else a for n, a in arrays.items()}
+
+
+def broadcast_zero_gradient(case, release, paddles, ours):
+    if not _is_answered_extremum(case, paddles, ours):
+        return False
+    theirs, mine = (_with_zeros_unsigned(case, answer["arrays"]) for answer in (paddles, ours))
+    return difference(case, theirs, mine).within_target
+
+
+@np.errstate(all="ignore")
+def extremum_second_derivative(case, release, paddles, ours):
+    if not _is_answered_extremum(case, paddles, ours) or "ddg" not in paddles["arrays"]:
+        return False
+    x, y = case["arguments"]
+    theirs, mine = (_with_zeros_unsigned(case, answer["arrays"]) for answer in (paddles, ours))
+    # From 3.1 an infinite direction gives NaN in the first derivative's formula, and only there.
+    decided = ((x < y) | (x > y)) & np.isfinite(case["gg"][0]) & np.isfinite(case["gg"][1])
+    theirs["ddg"] = np.where(decided, theirs["ddg"], mine["ddg"])
+    return difference(case, theirs, mine).within_target
+
+
 # Each is asked only about a case in which the answers differ, and excuses no more than it must.
 DEVIATIONS = {
     "trunc of int64 over 2^53": large_int64,
@@ -128,6 +156,8 @@ DEVIATIONS = {
     "subnormals in the legacy operator": flushed_subnormals,
     "a float64 Max input in 1.8": only_min_rounded,
     "lerp_ of a 0-D tensor": zero_dimensional_inplace_lerp,
+    "a zero gradient of a broadcast maximum or minimum": broadcast_zero_gradient,
+    "the second derivative of maximum and minimum": extremum_second_derivative,
 }
 
 
@@ -141,6 +171,9 @@ def has_one_obvious_answer(case, release):
         return True
     if op == "atan2":
         return len({(array.shape, array.dtype) for array in operands}) > 1
+    if op in ("maximum", "minimum"):
+        x, y = operands
+        return x.dtype != y.dtype or (release.number == "1.8.5" and 0 in (x.ndim, y.ndim))
     if op == "clip" and release.number == "1.8.5":  # it has no integers or 0-D, and needs min < max
         x, lo, hi = case["arguments"]
         return is_int(x.dtype) or x.ndim == 0 or bool(np.float32(lo) == np.float32(hi))

@@ -49,6 +49,11 @@ def from_paddles_docs():
     yield case("clip", x, 3.5, 5.0)
     yield case("clip", x, 2.5, None)
     yield case("atan2", f32([-1, 1, 1, -1]), f32([-1, -1, 1, 1]))
+    for op in ("maximum", "minimum"):
+        yield case(op, i64([[1, 2], [7, 8]]), i64([[3, 4], [5, 6]]))
+        yield case(op, i64([[1, 2, 3], [1, 2, 3]]), i64([3, 0, 4]))
+        yield case(op, f32([2, 3, 5]), f32([1, np.nan, np.nan]))
+        yield case(op, f32([5, 3, np.inf]), f32([1, -np.inf, 5]))
     yield case("lerp", f32([1, 2, 3, 4]), f32([10] * 4), 0.5)
 
 
@@ -66,6 +71,9 @@ def refusals():
     yield case("trunc", ones(2, dtype=bool), refuse=True)
     yield case("atan2", ones(2, dtype=bool), ones(2, dtype=bool), refuse=True)
     yield case("atan2", ones(2), ones(3), refuse=True)
+    for op in ("maximum", "minimum"):
+        yield case(op, ones(2, dtype=bool), ones(2, dtype=bool), refuse=True)
+        yield case(op, ones(2), ones(3), refuse=True)
     yield case("lerp", ones(2), ones(3), 0.5, refuse=True)
     yield case("lerp", ones(2), ones(2, dtype=f64), 0.5, refuse=True)
     yield case("lerp", ones(2, dtype=i32), ones(2, dtype=i32), ones(2, dtype=i32), refuse=True)
@@ -90,6 +98,8 @@ def deviations():
     yield case("clip", f32([-1e-45]), 0.0, 1.0, form="legacy")
     yield case("clip", f64([1]), f64([0]), f64([0.1]), form="static", g=f64([1]))
     yield case("lerp", np.array(f32(1)), np.array(f32(2)), 0.5, form="inplace")
+    yield case("maximum", f32([2]), f32([1, 1]), g=f32([-1, -1]))
+    yield case("maximum", f32([1]), f32([1]), g=f32([1]), gg=[f32([1]), f32([2])])
 
 
 def signed_zeros():

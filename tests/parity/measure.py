@@ -42,7 +42,7 @@ def sum_errors(case):
     """For each result that is a sum: n * eps * sum(|terms|), plus half an ulp."""
     op, arguments, g, gg = (case[key] for key in ("op", "arguments", "g", "gg"))
     expected = {"out": reference.mul(*arguments)} if op == "mul" else {}
-    if g is not None and op in ("atan2", "lerp", "mul"):
+    if g is not None and wire.OPERANDS[op] == 2:
         expected.update(
             zip(wire.FIRST, getattr(reference, op + "_grad")(g, *arguments), strict=True)
         )

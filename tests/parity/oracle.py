@@ -148,3 +148,7 @@ class Oracle:
         process.communicate()
         self.replies.close()
         return process.returncode
+
+
+if __name__ == "__main__":
+    print(interpreter(RELEASES[sys.argv[1]]))

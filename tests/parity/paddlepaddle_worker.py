@@ -42,6 +42,8 @@ def legacy_clip(x, lo, hi):
 def function(op, form):
     if op == "mul":
         return mul
+    if FLUID and op in ("maximum", "minimum"):
+        return getattr(fluid.layers, "elementwise_" + op[:3])
     if form == "legacy" and RELEASE < (3, 0):
         return legacy_clip
     if FLUID or form == "legacy":

@@ -1,5 +1,7 @@
 """Answers cases with our operators, or with torch's own in their place."""
 
+import functools
+import inspect
 import math
 
 import numpy as np
@@ -13,7 +15,8 @@ def ours(op, inplace, version):
     import paddle_compat  # not above: torch_worker.py runs where it is not built
 
     function = getattr(paddle_compat, op + "_" * inplace)
-    return (lambda *arguments: function(*arguments, version=version)) if op == "clip" else function
+    versioned = "version" in inspect.signature(function).parameters
+    return functools.partial(function, version=version) if versioned else function
 
 
 def stock(op, inplace, version):

@@ -1,7 +1,7 @@
 """Cases and answers as JSON, with arrays bit for bit. The oracles' Python 3.7 reads this too.
 
 A case is a dict:
-    op         "trunc", "clip", "atan2", "lerp" or "mul"
+    op         a key of OPERANDS
     form       "dynamic", "inplace", "static" (a static graph) or "legacy" (the pre-2.4 operator)
     arguments  the function's positional arguments: arrays, numbers and None
     g          the gradient of the result, or None for the forward pass alone
@@ -18,7 +18,7 @@ import warnings
 
 import numpy as np
 
-OPERANDS = {"trunc": 1, "clip": 1, "atan2": 2, "lerp": 2, "mul": 2}
+OPERANDS = {"trunc": 1, "clip": 1, "atan2": 2, "lerp": 2, "maximum": 2, "minimum": 2, "mul": 2}
 FIRST = ("dx", "dy")
 SECOND = ("ddg", "ddx", "ddy")
 

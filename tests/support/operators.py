@@ -93,12 +93,12 @@ class Operator:
         return [self.same_shapes(shape) for shape in SHAPES] + (mixed if self.broadcasts else [])
 
     def arrays(self, dtype="float32", shapes=None, ties=True, seed=0):
-        """Seeded arguments. With `ties`, a third of x lies on clip's bounds and on integers."""
+        """Seeded arguments. With `ties`, a third of x is ±1: on a bound, and often equal to y."""
         random = np.random.default_rng(seed)
         arrays = []
         for shape in self.shapes()[0] if shapes is None else shapes:
             values = np.array(random.normal(0, 3 if is_int(dtype) else 1.5, shape))
-            if ties and not arrays:
+            if ties and len(arrays) < self.operands:
                 values.flat[::3] = np.sign(values.flat[::3])
             arrays.append(values.astype(dtype))
         return arrays + list(self.constants)
@@ -143,6 +143,11 @@ def _clip(variant, **fields):
     return Operator("clip", variant, dtypes=FLOATS + INTS, **fields)
 
 
+def _extremum(name, version):
+    options = {"version": version}
+    return Operator(name, version, 2, options=options, dtypes=FLOATS + INTS, saves=(0, 1))
+
+
 def _mul(p, q, *shapes):
     options = {"x_num_col_dims": p, "y_num_col_dims": q}
     return Operator("mul", f"{p}-{q}", 2, options=options, saves=(0, 1), matrix_shapes=shapes)
@@ -157,6 +162,7 @@ OPERATORS = [
     Operator("atan2", operands=2, dtypes=FLOATS + INTS, saves=(0, 1)),
     Operator("lerp", "number", 2, options={"weight": 0.7}),
     Operator("lerp", "tensor", 2, weights=1, saves=(2,)),
+    *(_extremum(name, version) for name in ("maximum", "minimum") for version in ("2.6", "3.3")),
     _mul(1, 1, [(3, 4), (4, 5)], [(2, 3, 2), (6, 2, 2)], [(0, 3), (3, 2)], [(2, 0), (0, 3)]),
     _mul(2, 2, [(3, 2, 2, 3), (3, 2, 1, 2, 3)], [(1, 1, 1), (1, 1, 1)], [(2, 2, 4), (2, 2, 0)]),
 ]

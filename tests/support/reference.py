@@ -145,6 +145,47 @@ def lerp_grad(g, x, y, weight):
     return [_gradient_of(x, dx), _gradient_of(y, dy)]
 
 
+def _extremum_operands(x, y):
+    floats = {array.dtype.name for array in (x, y) if not is_int(array.dtype)}
+    names = floats or {x.dtype.name, y.dtype.name}
+    dtype = min(names) if len(names) == 1 else max({*names, "float32"} - {*HALVES})
+    # As torch converts, by way of the compute type.
+    return [array.astype("float32" if dtype in HALVES else dtype).astype(dtype) for array in (x, y)]
+
+
+@quiet
+def _extremum(wins, x, y, version):
+    a, b = _extremum_operands(x, y)[:: -1 if x.ndim < y.ndim else 1]
+    out = np.where(wins(a, b), a, b)
+    return np.where(np.isnan(widened(a)), a, out) if version == "3.3" else out
+
+
+@quiet
+def _extremum_grad(wins, g, x, y, version):
+    a, b, g = map(widened, (*_extremum_operands(x, y), g))
+    if version == "3.3":
+        terms = [g * won + g / g.dtype.type(2) * (a == b) for won in (wins(a, b), wins(b, a))]
+    else:
+        terms = [g * wins(a, b), g * (wins(b, a) | (a == b))]
+    return [_gradient_of(x, np.asarray(terms[0])), _gradient_of(y, np.asarray(terms[1]))]
+
+
+def maximum(x, y, version="2.6"):
+    return _extremum(np.greater, x, y, version)
+
+
+def maximum_grad(g, x, y, version="2.6"):
+    return _extremum_grad(np.greater, g, x, y, version)
+
+
+def minimum(x, y, version="2.6"):
+    return _extremum(np.less, x, y, version)
+
+
+def minimum_grad(g, x, y, version="2.6"):
+    return _extremum_grad(np.less, g, x, y, version)
+
+
 def _matrix(array, split):
     return extended(array).reshape(math.prod(array.shape[:split]), math.prod(array.shape[split:]))
 

@@ -21,12 +21,14 @@ class Model(torch.nn.Module):
         self.clip = nn.Clip(torch.tensor(scale), 4.0)
         self.lerp = nn.Lerp(torch.tensor(scale / 2))
         self.trunc, self.atan2, self.mul = nn.Trunc(), nn.Atan2(), nn.Mul()
+        self.maximum, self.minimum = nn.Maximum(), nn.Minimum("3.3")
         with torch.no_grad():
             self.fc.weight.copy_(scale * torch.eye(2))
 
     def forward(self, x):
         out = self.lerp(self.clip(self.fc(x)), self.trunc(x))
         out = self.mul(out, self.fc.weight) + self.atan2(torch.zeros_like(x), x)
+        out = self.minimum(self.maximum(out.trunc(), out), out + 1)
         paddle_compat.clip_(out, 0, 9, version="3.3")
         return paddle_compat.lerp_(out, paddle_compat.trunc_(x.clone()), 0.5)
 

@@ -1,6 +1,7 @@
 #include "ops/atan2/atan2.h"
 
 #include "core/checks.h"
+#include "elementwise/binary.h"
 #include "elementwise/run.h"
 #include "ops/atan2/atan2_math.h"
 
@@ -15,15 +16,10 @@ c10::ScalarType result_dtype(std::string_view op, const at::Tensor& x, const at:
              : c10::promoteTypes(x.scalar_type(), y.scalar_type());
 }
 
-Shape result_shape(std::string_view op, const at::Tensor& x, const at::Tensor& y) {
-  return broadcast_shape(op, {{"x", x.sym_sizes()}, {"y", y.sym_sizes()}});
-}
-
 at::Tensor atan2_kernel(const at::Tensor& x, const at::Tensor& y) {
   constexpr std::string_view kOp = Atan2Op::kName;
   const auto dtype = result_dtype(kOp, x, y);
-  const auto device = common_device(kOp, {{"x", x}, {"y", y}});
-  at::Tensor out = allocate(result_shape(kOp, x, y), {&x, &y}, dtype, device);
+  at::Tensor out = elementwise::allocate_result(kOp, x, y, dtype);
   elementwise::run<Atan2>({.dtype = dtype, .inputs = {&x, &y}}, out);
   return out;
 }
@@ -32,18 +28,7 @@ TensorPair atan2_grad_kernel(const at::Tensor& x, const at::Tensor& y, const at:
                              OutputMask mask) {
   constexpr std::string_view kOp = Atan2GradOp::kName;
   const auto dtype = result_dtype(kOp, x, y);
-  check_dtype_is(kOp, {"out_grad", out_grad}, dtype, "the result's");
-  check_shape_is(kOp, {"out_grad", out_grad}, result_shape(kOp, x, y), "the result's");
-  const auto device = common_device(kOp, {{"x", x}, {"y", y}, {"out_grad", out_grad}});
-  const auto gradient_of = [&](Arg arg) {
-    const at::Tensor& input = arg.tensor;
-    PADDLE_COMPAT_CHECK(kOp, input.is_floating_point(), arg.name,
-                        " must be a float tensor to have a gradient, but it is ",
-                        dtype_name(input.scalar_type()));
-    return allocate(input.sym_sizes(), {&input, &out_grad}, input.scalar_type(), device);
-  };
-  const at::Tensor dx = mask[0] ? gradient_of({"x", x}) : at::Tensor();
-  const at::Tensor dy = mask[1] ? gradient_of({"y", y}) : at::Tensor();
+  const auto [dx, dy] = elementwise::allocate_gradients(kOp, x, y, out_grad, dtype, mask);
   elementwise::run<Atan2Grad>({.dtype = dtype, .inputs = {&x, &y, &out_grad}}, dx, dy);
   return {dx, dy};
 }

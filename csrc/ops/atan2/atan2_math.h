@@ -9,6 +9,8 @@
 namespace paddle_compat {
 
 struct Atan2 : elementwise::Formula<Dtypes::kFloats, /*kInputs=*/2> {
+  static constexpr int kInterleavedVectors = 4;
+
   template <class V>
   PADDLE_COMPAT_INLINE static V apply(V x, V y) {
 #ifdef __CUDACC__

@@ -57,11 +57,11 @@ PADDLE_COMPAT_INLINE Reduced<V> reduce(V x, V y) {
   const V gap = smaller == larger ? zero : smaller - larger;  // zero for two infinities too
   const auto diagonal = -gap < smaller;
 
-  // Mirror about pi/4 if steep, then about pi/2 if y is negative; `direction` is 1 or -1.
-  const V direction = steep ? zero - 1 : zero + 1;
-  const V from_vertical = (steep ? zero : zero - 2) + (diagonal ? direction : zero);
+  // Mirror about pi/4 if steep, then about pi/2 if y is negative.
+  const V nearest_axis = steep ? zero : zero - 2;
+  const V from_vertical = diagonal ? zero - 1 : nearest_axis;
   return {.eighths = flip_sign(from_vertical, y) + 2,
-          .numerator = flip_sign(flip_sign(diagonal ? gap : smaller, direction), y),
+          .numerator = flip_sign(flip_sign(diagonal ? gap : smaller, std::bit_cast<V>(steep)), y),
           .larger = larger == 0 ? zero + 1 : larger,
           .addend = diagonal ? smaller : zero};
 }

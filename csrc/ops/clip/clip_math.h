@@ -8,8 +8,8 @@ namespace paddle_compat {
 struct Clip : elementwise::Formula<Dtypes::kFloatsAndInts, /*kInputs=*/1, /*kUniforms=*/2> {
   template <class V>
   PADDLE_COMPAT_INLINE static V apply(V x, V lo, V hi) {
-    const V capped = x > hi ? hi : x;
-    return x < lo ? lo : capped;
+    const V capped = hi < x ? hi : x;  // in this form each line is one x86 instruction
+    return capped < lo ? lo : capped;
   }
 };
 

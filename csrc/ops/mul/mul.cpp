@@ -60,8 +60,9 @@ std::pair<Flattened, Flattened> factors(std::string_view op, const at::Tensor& x
 at::Tensor product(const at::Tensor& a, const at::Tensor& b, c10::SymIntArrayRef shape) {
   // Autocast has had its say at mul itself, and must not change a gradient's dtype.
   const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
+  const at::Tensor matrix = at::mm(a, b);
   // Nothing else refers to the matrix, so the result need not be tracked as a view of it.
-  return at::_unsafe_view_symint(at::mm(a, b), shape);
+  return shape.size() == 2 ? matrix : at::_unsafe_view_symint(matrix, shape);
 }
 
 at::Tensor mul_kernel(const at::Tensor& x, const at::Tensor& y, int64_t p, int64_t q) {

@@ -50,9 +50,13 @@ class Call:
         return {name: value for name, value in self.arguments.items() if isinstance(value, Tensor)}
 
     @property
+    def bounds(self) -> list[str]:
+        """The names of the arguments that take a one-element tensor, and do not broadcast."""
+        return [name for name in self.arguments if name.endswith("_tensor")]
+
+    @property
     def operands(self) -> dict[str, Tensor]:
-        """The tensors but for one-element bounds, whose names end in ``_tensor``."""
-        return {name: t for name, t in self.tensors.items() if not name.endswith("_tensor")}
+        return {name: t for name, t in self.tensors.items() if name not in self.bounds}
 
     @property
     def shapes(self) -> dict[str, Shape]:

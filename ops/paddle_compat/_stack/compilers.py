@@ -19,7 +19,7 @@ def _with_scalar_bounds(mode: Any, op: OpOverload, types: Any, args: Any, kwargs
     call = Call.of(op, args, kwargs)
     args = list(args)
     for position, (name, value) in enumerate(zip(call.arguments, args, strict=False)):
-        is_bound = name in call.tensors and name not in call.operands
+        is_bound = name in call.bounds and value is not None
         if is_bound and value.dim() > 0 and value.device != args[0].device and value.numel() == 1:
             with mode:
                 args[position] = value.reshape(())
@@ -28,7 +28,7 @@ def _with_scalar_bounds(mode: Any, op: OpOverload, types: Any, args: Any, kwargs
 
 def register_for_fake_tensors() -> None:
     for op in operators():
-        if any(name.endswith("_tensor") for name in Call.of(op, (), None).arguments):
+        if Call.of(op, (), None).bounds:
             torch.library.register_torch_dispatch(op, private.fake_mode_type(), _with_scalar_bounds)
 
 

@@ -1,6 +1,7 @@
 """Each out-of-place operator in terms of ATen's, for Inductor, ONNX, export and vmap.
 
-They rely on the operator's Meta kernel having checked the arguments.
+They rely on the operator's Meta kernel having checked the arguments. An operator with no function
+here brings its composite along, in C++.
 """
 
 import math
@@ -22,9 +23,8 @@ def decompositions() -> dict[OpOverload, Callable[..., Any]]:
 
     The decomposed program runs where this package is not installed.
     """
-    return {
-        op: globals()[calls.name_of(op)] for op in calls.operators() if not calls.is_inplace(op)
-    }
+    names = {op: calls.name_of(op) for op in calls.operators() if not calls.is_inplace(op)}
+    return {op: globals().get(name) or private.own_composite(name) for op, name in names.items()}
 
 
 def _compute_dtype(dtype: torch.dtype) -> torch.dtype:
@@ -32,7 +32,8 @@ def _compute_dtype(dtype: torch.dtype) -> torch.dtype:
 
 
 def _sum_to(terms: Tensor, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
-    return terms.sum_to_size(shape).to(dtype)
+    one_term = terms.numel() == math.prod(shape)  # whose sum would turn -0 into +0
+    return (terms.reshape(shape) if one_term else terms.sum_to_size(shape)).to(dtype)
 
 
 def trunc(x: Tensor) -> Tensor:
@@ -98,8 +99,12 @@ def _atan2_by_quadrant(x: Tensor, y: Tensor) -> Tensor:
 def atan2(x: Tensor, y: Tensor) -> Tensor:
     floats = x.is_floating_point() and y.is_floating_point()
     dtype = torch.promote_types(x.dtype, y.dtype) if floats else torch.float64
-    formula = _atan2_by_quadrant if torch.onnx.is_in_onnx_export() else torch.atan2
-    return formula(x.to(_compute_dtype(dtype)), y.to(_compute_dtype(dtype))).to(dtype)
+    a, b = x.to(_compute_dtype(dtype)), y.to(_compute_dtype(dtype))
+    if torch.onnx.is_in_onnx_export():
+        return _atan2_by_quadrant(a, b).to(dtype)
+    # The term is +0. Its gradient is NaN at the origin, as Paddle's is, and zero elsewhere.
+    distance = a.abs() + b.abs()
+    return (torch.atan2(a, b) - torch.where(distance == 0, distance.sqrt(), 0)).to(dtype)
 
 
 def atan2_grad(x: Tensor, y: Tensor, out_grad: Tensor, output_mask: Sequence[bool]) -> Pair:

@@ -1,6 +1,6 @@
 """Jagged nested tensors, PyTorch's counterpart of Paddle's LoD.
 
-An operator runs on the packed values, which have no batch axis, and its results share the offsets.
+An operator runs on the packed values, as a batch of one, and its results share the offsets.
 """
 
 from typing import Any
@@ -31,11 +31,8 @@ class _Packing:
         values, self.ragged = private.jagged_parts(model)
         self.total = values.shape[self.ragged - 1]
 
-    def _has_batch_axis(self, shape: Shape) -> bool:
-        return len(shape) == self.model.dim()
-
     def _varies_by_sample(self, shape: Shape) -> bool:
-        return self._has_batch_axis(shape) and not _is_jagged(shape) and shape[0] != 1
+        return len(shape) == self.model.dim() and not _is_jagged(shape) and shape[0] != 1
 
     def _sample_of_each_value(self) -> Tensor:
         offsets = self.model.offsets()
@@ -58,25 +55,25 @@ class _Packing:
     def packed_shape(self, shape: Shape) -> Shape:
         packed = list(shape)
         if _is_jagged(shape) or self._varies_by_sample(shape):
-            packed[self.ragged] = self.total
-        return packed[1:] if self._has_batch_axis(shape) else packed
+            packed[0], packed[self.ragged] = 1, self.total
+        return packed
 
     def pack(self, tensor: Tensor) -> Tensor:
         if tensor.is_nested:
-            return private.jagged_parts(tensor)[0]
+            return private.jagged_parts(tensor)[0].unsqueeze(0)
         if self._varies_by_sample(tensor.shape):
-            by_sample = tensor.transpose(0, self.ragged)[0]
-            return by_sample.index_select(self.ragged - 1, self._sample_of_each_value())
-        return tensor[0] if self._has_batch_axis(tensor.shape) else tensor
+            by_sample = tensor.transpose(0, self.ragged)
+            return by_sample.index_select(self.ragged, self._sample_of_each_value())
+        return tensor
 
     def unpack(self, values: Tensor | None, shape: Shape) -> Tensor | None:
         if values is None:
             return None
         if _is_jagged(shape):
-            return private.jagged_like(self.model, values)
+            return private.jagged_like(self.model, values[0])
         if not self._varies_by_sample(shape):
-            return values.reshape(shape)
-        terms = values.unsqueeze(0).transpose(0, self.ragged)
+            return values
+        terms = values.transpose(0, self.ragged)
         sums = terms.new_zeros(shape, dtype=torch.promote_types(terms.dtype, torch.float32))
         return sums.index_add(0, self._sample_of_each_value(), terms.to(sums.dtype)).to(terms.dtype)
 
@@ -102,13 +99,12 @@ def _mul_arguments(call: Call, packing: _Packing) -> dict[str, Any]:
             f"x's ragged axis ({packing.ragged}) must be among the first x_num_col_dims ({p}), "
             f"but its shape is {list(x.shape)}"
         )
-    packed = {name: packing.pack(t) for name, t in call.operands.items() if t.is_nested}
-    return {**packed, "x_num_col_dims": p - 1}
+    return {name: packing.pack(t) for name, t in call.operands.items() if t.is_nested}
 
 
 def _rule(call: Call) -> list[Tensor | None]:
     for name, tensor in call.tensors.items():
-        if tensor.is_nested and name not in call.operands:
+        if tensor.is_nested and name in call.bounds:
             raise call.refuse(f"{name} must have exactly one element, but it is jagged")
     packing = _Packing(call, next(tensor for tensor in call.operands.values() if tensor.is_nested))
     arguments = _elementwise_arguments if is_elementwise(call.op) else _mul_arguments

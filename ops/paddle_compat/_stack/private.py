@@ -1,16 +1,21 @@
 """Every private torch API that the package uses. Each feature's tests fail if one of them moves."""
 
+import functools
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
-from torch._ops import OpOverload
+from torch._ops import HigherOrderOperator, OpOverload
+from torch.utils._contextlib import context_decorator
 from torch.utils._python_dispatch import _disable_current_modes
 
 __all__ = ["OpOverload"]
+
+F = TypeVar("F", bound=Callable[..., Any])
+OPS_FILE = torch._ops.__file__
 
 
 def schemas() -> list[torch.FunctionSchema]:
@@ -22,6 +27,13 @@ def schemas() -> list[torch.FunctionSchema]:
 
 def schema(op: OpOverload) -> torch.FunctionSchema:
     return op._schema
+
+
+def own_composite(name: str) -> Callable[..., Any]:
+    """The composite that an operator's C++ source defines."""
+    op = getattr(torch.ops.paddle_compat, f"_composite_{name}").default
+    # Not op.decompose, which export switches off.
+    return functools.partial(op._op_dk, torch._C.DispatchKey.CompositeImplicitAutograd)
 
 
 def untraced() -> AbstractContextManager[None]:
@@ -75,3 +87,100 @@ def jagged_like(model: Any, values: Tensor) -> Tensor:
 
 def is_ragged(size: int | torch.SymInt) -> bool:
     return isinstance(size, torch.SymInt) and size.node.is_nested_int()
+
+
+def function_modes() -> list[object]:
+    """Those active on this thread, outermost first."""
+    return torch.overrides._get_current_function_mode_stack()
+
+
+def is_higher_order(function: object) -> bool:
+    return isinstance(function, HigherOrderOperator)
+
+
+def no_torch_function() -> AbstractContextManager[None]:
+    return torch._C.DisableTorchFunction()
+
+
+def decorated(make_context: Callable[[], Any], function: F) -> F:
+    """Unlike contextlib's decorator, this also covers each step of a generator."""
+    return context_decorator(make_context, function)
+
+
+def traced_under(make_mode: Callable[[], Any], body: Callable[..., Any]) -> Callable[..., Any]:
+    """For a higher-order operator's body, in which Dynamo takes a mode for a side effect."""
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        with make_mode():
+            return body(*args, **kwargs)
+
+    def allowed(*args: Any, **kwargs: Any) -> Any:
+        return torch._dynamo.utils._disable_side_effect_safety_checks_for_current_subtracer(
+            run, *args, **kwargs
+        )
+
+    return allowed
+
+
+def run_while_tracing(function: F) -> F:
+    """`torch.compiler.assume_constant_result`, without its import of Dynamo."""
+    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return function
+
+
+def in_custom_function() -> bool:
+    """Forward mode is off in a Function's forward, and otherwise only in inference mode."""
+    return not (torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled())
+
+
+def is_transforming() -> bool:
+    return torch._C._are_functorch_transforms_active() or bool(torch._C._get_tracing_state())
+
+
+def has_plain_data(tensor: Tensor) -> bool:
+    dispatches = torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python)
+    return not (dispatches or tensor.is_meta or tensor.is_nested)
+
+
+def _around(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+    """Makes `owner.name(...)` call `wrapper(original, ...)`."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def replacement(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(original, *args, **kwargs)
+
+    is_static = isinstance(vars(owner).get(name), staticmethod)
+    setattr(owner, name, staticmethod(replacement) if is_static else replacement)
+
+
+def wrap_checkpointed_functions(wrap: Callable[[Callable[..., Any]], Callable[..., Any]]) -> None:
+    """Both kinds of checkpoint will keep `wrap(function)` for their recomputation."""
+    from torch.utils import checkpoint
+
+    def wrapper(original: Any, owner: Any, function: Any, *args: Any, **kwargs: Any) -> Any:
+        return original(owner, wrap(function), *args, **kwargs)
+
+    _around(checkpoint.CheckpointFunction, "forward", wrapper)
+    _around(checkpoint._CheckpointFrame, "__init__", wrapper)
+
+
+def observe_torchscript(
+    on_call: Callable[[Any], None], on_compiled: Callable[[Any, Any], None]
+) -> None:
+    if not hasattr(torch.jit, "script"):
+        return
+
+    def call(original: Any, scripted: Any, /, *args: Any, **kwargs: Any) -> Any:
+        on_call(scripted)
+        return original(scripted, *args, **kwargs)
+
+    def script(original: Any, obj: Any, _frames_up: int, **options: Any) -> Any:
+        # The compiler looks names up in its caller's frame, which is now two further away.
+        scripted = original(obj, _frames_up=_frames_up + 2, **options)
+        on_compiled(obj, scripted)
+        return scripted
+
+    _around(torch._C.ScriptFunction, "__call__", call)
+    _around(torch._C.ScriptMethod, "__call__", call)
+    _around(torch.jit._script, "_script_impl", script)

@@ -24,25 +24,35 @@ def _one_sample(call: Call, axes: dict[str, int | None]) -> Call:
 
 def _by_broadcasting(
     op: OpOverload, info: Any, in_dims: tuple[Any, ...], *args: Any, **kwargs: Any
-) -> tuple[Tensor | None, int]:
+) -> tuple[Tensor, int]:
     """Runs the operator itself, so that a transform outside vmap sees Paddle's gradient."""
     call = Call.of(op, args, kwargs)
     axes = dict(zip(call.arguments, in_dims, strict=False))
-    (sample,) = _one_sample(call, axes).check()
+    one_sample = _one_sample(call, axes)
+    (sample,) = one_sample.check()
     assert sample is not None
+    device = max((t.device for t in call.tensors.values()), key=lambda d: d.type != "cpu")
+    ranks = sorted({tensor.dim() for tensor in one_sample.operands.values()})
     batched = {}
     for name, tensor in call.tensors.items():
-        if (axis := axes.get(name)) is not None:
-            tensor = tensor.movedim(axis, 0)
-            shape = tensor.shape[1:] if name in call.operands else ()
-            padding = [1] * (sample.dim() - len(shape))
-            batched[name] = tensor.reshape(info.batch_size, *padding, *shape)
-    if "out_grad" in call.operands:  # gradient operators do not broadcast
-        for name, tensor in call.operands.items():
-            batched[name] = batched.get(name, tensor).expand(info.batch_size, *sample.shape)
-    if batched.keys() - call.operands.keys():  # each sample has bounds of its own
-        return decompositions()[op](**{**call.arguments, **batched}), 0
-    return call.run(batched)[0], 0
+        axis = axes.get(name)
+        if name in call.bounds:
+            if axis is not None:
+                batched[name] = tensor.reshape(info.batch_size, *[1] * sample.dim())
+            continue
+        tensor = tensor.to(device).unsqueeze(0) if axis is None else tensor.movedim(axis, 0)
+        size, *shape = tensor.shape
+        # Leading axes keep the operands' ranks in their order, on which maximum depends.
+        leading = [1] * ranks.index(len(shape))
+        tensor = tensor.reshape(*leading, size, *[1] * (sample.dim() - len(shape)), *shape)
+        # Gradient operators do not broadcast.
+        whole = "out_grad" in call.operands
+        batched[name] = tensor.expand(info.batch_size, *sample.shape) if whole else tensor
+    if batched.keys() & call.bounds:  # each sample has bounds of its own
+        out = decompositions()[op](**{**call.arguments, **batched})
+    else:
+        out = op(**{**call.arguments, **batched})
+    return out.flatten(0, len(ranks) - 1), 0
 
 
 def _by_composite(op: OpOverload, composite: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
