@@ -2,12 +2,26 @@
 
 from paddle_compat import _library, _stack, nn
 from paddle_compat._library import cmake_prefix_path, library_path
+from paddle_compat._porting.audit import audit
+from paddle_compat._porting.rules import rules
 from paddle_compat._stack.composites import decompositions
-from paddle_compat.functional import atan2, clip, clip_, lerp, lerp_, mul, trunc, trunc_
+from paddle_compat.functional import (
+    atan2,
+    clip,
+    clip_,
+    lerp,
+    lerp_,
+    maximum,
+    minimum,
+    mul,
+    trunc,
+    trunc_,
+)
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "atan2",
+    "audit",
     "clip",
     "clip_",
     "cmake_prefix_path",
@@ -15,8 +29,11 @@ __all__ = [
     "lerp",
     "lerp_",
     "library_path",
+    "maximum",
+    "minimum",
     "mul",
     "nn",
+    "rules",
     "trunc",
     "trunc_",
 ]

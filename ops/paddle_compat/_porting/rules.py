@@ -1,0 +1,64 @@
+"""Runs torch's operators by Paddle's rules."""
+
+import inspect
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+import torch
+from torch import Tensor
+
+from paddle_compat._porting.call_site import warn
+from paddle_compat._porting.mode import PortingMode
+from paddle_compat._porting.torch_calls import TorchCall
+from paddle_compat._stack import private
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def _in_custom_function() -> bool:
+    return not torch.compiler.is_compiling() and private.in_custom_function()
+
+
+class rules(PortingMode):
+    """A context manager and decorator under which torch's operators follow Paddle's rules.
+
+    It covers clamp, clip, clamp_min, clamp_max, lerp, atan2, trunc, maximum and minimum in every
+    spelling, on the current thread. Where a rule cannot apply, torch's does, with a warning.
+
+    Args:
+        version: The Paddle release to follow: "2.3", "2.6" or "3.3".
+    """
+
+    name = "rules"
+
+    def __init__(self, version: str = "2.6") -> None:
+        super().__init__(version)
+        self._made_in_custom_function = _in_custom_function()
+
+    def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
+        is_async = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+        if is_async or inspect.isclass(function) or not callable(function):
+            raise TypeError(
+                "paddle_compat.rules: can decorate only a synchronous function, such as a "
+                f"module's forward, but got {function!r}"
+            )
+        decorated = private.decorated(self.again, function)
+        decorated.paddle_compat_mode = self.name  # type: ignore[attr-defined]
+        return decorated
+
+    def again(self) -> "rules":
+        return rules(self.version)
+
+    def handle(self, call: TorchCall) -> Tensor | None:
+        if (obstacle := call.obstacle()) is not None:
+            warn(self.name, f"torch's rule applies here, because {obstacle}")
+            return None
+        if _in_custom_function() and not self._made_in_custom_function:
+            warn(
+                self.name,
+                f"{call.op} runs in a custom autograd.Function. If its backward pass recomputes "
+                "it, as a checkpoint does, torch's rule applies there. Decorate the function that "
+                "calls it with paddle_compat.rules()",
+            )
+        return call.run(self.version)
