@@ -19,7 +19,7 @@ ifeq ($(shell nvidia-smi -L 2>/dev/null),)
 export TORCH_CUDA_ARCH_LIST ?= 9.0
 endif
 
-.PHONY: release-check reliability demo test parity disagreements bench lint gpu-check build venv clean
+.PHONY: release-check reliability demo test parity disagreements port bench bench-memory lint cuda-report gpu-check build venv clean
 
 demo: build
 	$(PY) examples/demo.py
@@ -33,15 +33,26 @@ parity: build
 disagreements: build
 	PYTHONPATH=ops:tests $(PY) -m parity.disagreements
 
+HISTORY ?= build/port_history.npz
+port: build
+	"$$(PYTHONPATH=tests $(PY) -m parity.oracle 2.6.2)" examples/port/in_paddle.py $(HISTORY)
+	$(PY) examples/port/compare.py $(HISTORY) $(ARGS)
+
 bench: build
-	$(PY) -m benchmarks $(ARGS)
+	$(ACTIVATE) PYTHONPATH=ops:tests $(PY) -m benchmarks $(ARGS)
+
+bench-memory: build
+	$(PY) -m benchmarks.memory
+
+cuda-report: build
+	$(PY) tools/cuda_report.py
 
 # Checks the last commit, not the working tree.
 release-check: venv
 	tools/release_check.sh $(PY) $(or $(ARGS),sdist wheel folder git)
 
 reliability: build
-	$(ACTIVATE) tools/reliability.sh $(PY) $(or $(ARGS),sanitizers no-avx huge)
+	$(ACTIVATE) tools/reliability.sh $(PY) $(or $(ARGS),sanitizers no-avx huge atan2)
 
 lint: venv
 	$(PY) -m ruff check
@@ -55,8 +66,9 @@ gpu-check:
 	FORCE_CUDA=1 $(PYTHON) setup.py -q build_ext --inplace
 	OMP_NUM_THREADS=2 $(PYTHON) -m pytest -q -n auto --maxprocesses 8 -k 'cuda and not two_to_the_31'
 	$(PYTHON) -m pytest -q tests/test_cuda.py -k two_to_the_31
-	$(PYTHON) -m benchmarks --device cuda --log2-elements 28 --rounds 7
-	$(PYTHON) -m benchmarks --device cuda --log2-elements 28 --rounds 7 --dtype bfloat16
+	$(PYTHON) -m benchmarks --device cuda --log2-elements 28 --rounds 7 --peers torch floor
+	$(PYTHON) -m benchmarks --device cuda --log2-elements 28 --rounds 7 --peers torch floor \
+	  --dtype bfloat16 --json build/bench-bfloat16.json
 
 ACTIVATE = PATH="$(CURDIR)/.venv/bin:$$PATH"
 

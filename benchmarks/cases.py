@@ -1,63 +1,66 @@
 """What is measured: each operator and the stock torch expression that it replaces."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
 import paddle_compat
-from benchmarks.timing import Task
 
 Operator = Callable[..., Tensor]
 
 
 @dataclass(frozen=True)
 class Case:
-    name: str
-    peer_name: str
-    operands: int
     ours: Operator
-    peer: Operator
-
-    def tensors(self, elements: int, dtype: torch.dtype, device: str) -> list[Tensor]:
-        # mul multiplies square matrices, one of them with an axis to flatten. Its work grows
-        # faster than its size, so that is capped.
-        side = min(math.isqrt(elements), 4096) // 4 * 4
-        shapes = [(side, side // 4, 4), (side, side)] if self.name == "mul" else [(elements,)] * 2
-        return [
-            torch.randn(shape, dtype=dtype, device=device, requires_grad=True)
-            for shape in shapes[: self.operands]
-        ]
+    stock: Operator
+    operands: int = 1
+    backward_reads_operands: bool = True
+    backward_reads_g: bool = True
+    bounds: bool = False  # whether two one-element tensors follow the operands
+    peers: dict[str, Operator] = field(default_factory=dict)  # what else its targets name
 
 
-CASES = [
-    Case("trunc", "torch.trunc", 1, paddle_compat.trunc, torch.trunc),
-    Case(
-        "clip",
-        "torch.clamp",
-        1,
+_HARDTANH: dict[str, Operator] = {
+    "hardtanh": lambda x, *bounds: torch.nn.functional.hardtanh(x, -1.0, 1.0)
+}
+
+# Every side is called through a lambda, so that all pay alike for it.
+CASES = {
+    "trunc": Case(
+        lambda x: paddle_compat.trunc(x),
+        lambda x: torch.trunc(x),
+        backward_reads_operands=False,
+        backward_reads_g=False,
+        peers={"clone": lambda x: x.clone()},
+    ),
+    "clip": Case(
         lambda x: paddle_compat.clip(x, -1.0, 1.0),
         lambda x: torch.clamp(x, -1.0, 1.0),
+        peers=_HARDTANH,
     ),
-    Case("atan2", "torch.atan2", 2, paddle_compat.atan2, torch.atan2),
-    Case(
-        "lerp",
-        "torch.lerp",
-        2,
+    "clip-tensors": Case(
+        lambda x, lo, hi: paddle_compat.clip(x, lo, hi),
+        lambda x, lo, hi: torch.clamp(x, lo, hi),
+        bounds=True,
+        peers=_HARDTANH,
+    ),
+    "atan2": Case(lambda x, y: paddle_compat.atan2(x, y), lambda x, y: torch.atan2(x, y), 2),
+    "lerp": Case(
         lambda x, y: paddle_compat.lerp(x, y, 0.3),
         lambda x, y: torch.lerp(x, y, 0.3),
+        2,
+        backward_reads_operands=False,
     ),
-    Case("mul", "reshape + mm", 2, paddle_compat.mul, lambda x, y: x.reshape(len(x), -1).mm(y)),
-]
+    "maximum": Case(lambda x, y: paddle_compat.maximum(x, y), lambda x, y: torch.maximum(x, y), 2),
+    "minimum": Case(lambda x, y: paddle_compat.minimum(x, y), lambda x, y: torch.minimum(x, y), 2),
+    "mul": Case(
+        lambda x, y: paddle_compat.mul(x, y), lambda x, y: x.reshape(x.shape[0], -1).mm(y), 2
+    ),
+}
 
 
-def forward(operator: Operator, tensors: list[Tensor]) -> Task:
-    constants = [tensor.detach() for tensor in tensors]
-    return lambda: operator(*constants)
-
-
-def forward_and_backward(operator: Operator, tensors: list[Tensor]) -> Task:
-    g = torch.randn_like(operator(*tensors))
-    return lambda: torch.autograd.grad(operator(*tensors), tensors, g)
+def aten_clamp(x: Tensor, *others: Tensor) -> Tensor:
+    """The yardstick for the cost of one call."""
+    return torch.ops.aten.clamp(x, -1.0, 1.0)

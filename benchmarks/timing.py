@@ -1,49 +1,48 @@
 """Times several implementations side by side."""
 
 import statistics
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Mapping
 
-import torch
-
 Task = Callable[[], object]
-SECONDS_PER_TURN = 0.02
+Timer = Callable[[int], float]  # from a number of calls to the seconds that each took
+
+SECONDS_PER_TURN = 0.01
+SECONDS_PER_ROW = 3.0  # slow rows get fewer rounds
+FEWEST_ROUNDS = 5
 
 
-def _seconds_per_call(task: Task, calls: int, device: str) -> float:
-    def wait() -> None:
-        if device == "cuda":
-            torch.cuda.synchronize()
+def timer(task: Task, wait: Task = lambda: None) -> Timer:
+    def seconds_per_call(calls: int) -> float:
+        if calls > 1:
+            task()  # the last side's data is in the caches
+        wait()
+        start = time.perf_counter()
+        for _ in range(calls):
+            task()
+        wait()
+        return (time.perf_counter() - start) / calls
 
-    wait()
-    start = time.perf_counter()
-    for _ in range(calls):
-        task()
-    wait()
-    return (time.perf_counter() - start) / calls
+    return seconds_per_call
 
 
-def interleaved(tasks: Mapping[str, Task], rounds: int, device: str) -> dict[str, list[float]]:
-    """Seconds per call in each round. Tasks take turns, so a slow spell of the machine hits all."""
-    calls = {}
-    for name, task in tasks.items():
-        task()
-        calls[name] = max(1, round(SECONDS_PER_TURN / _seconds_per_call(task, 3, device)))
-    times: dict[str, list[float]] = {name: [] for name in tasks}
-    for turn in range(rounds):
-        for name in list(tasks)[:: -1 if turn % 2 else 1]:
-            times[name].append(_seconds_per_call(tasks[name], calls[name], device))
+def interleaved(timers: Mapping[str, Timer], rounds: int) -> dict[str, list[float]]:
+    """Seconds per call in each round. Sides take turns, so a slow spell of the machine hits all."""
+    calls, round_seconds = {}, 0.0
+    for name, run in timers.items():
+        run(1)
+        seconds = run(1)
+        if seconds < SECONDS_PER_TURN / 10:
+            seconds = run(10)
+        calls[name] = max(1, round(SECONDS_PER_TURN / seconds))
+        round_seconds += calls[name] * seconds
+    times: dict[str, list[float]] = {name: [] for name in timers}
+    for turn in range(min(rounds, max(FEWEST_ROUNDS, int(SECONDS_PER_ROW / round_seconds)))):
+        for name in list(timers)[:: -1 if turn % 2 else 1]:
+            times[name].append(timers[name](calls[name]))
     return times
 
 
 def ratio(peer: list[float], ours: list[float]) -> float:
     """The median over the rounds of the peer's time over ours."""
     return statistics.median(a / b for a, b in zip(peer, ours, strict=True))
-
-
-def import_seconds(runs: int = 3) -> float:
-    code = "import time, torch; t = time.time(); import paddle_compat; print(time.time() - t)"
-    command = [sys.executable, "-c", code]
-    return statistics.median(float(subprocess.check_output(command)) for _ in range(runs))

@@ -1,0 +1,97 @@
+"""Measures one row: us, our peers and the floor."""
+
+import functools
+import statistics
+import sys
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from benchmarks import rows, timing
+from benchmarks.cases import CASES, Case, Operator, aten_clamp
+from benchmarks.rows import Row
+
+PEERS = ("torch", "compile", "paddle", "floor")
+
+
+@dataclass(frozen=True)
+class Result:
+    row: Row
+    seconds: dict[str, float]  # the median for each side
+    ratios: dict[str, float]  # each peer's time over ours
+
+
+def task(operator: Operator, tensors: list[Tensor], operands: int, backward: bool) -> timing.Task:
+    if not backward:
+        return lambda: operator(*tensors)
+    leaves = [tensor.detach().requires_grad_() for tensor in tensors[:operands]]
+    arguments = leaves + tensors[operands:]
+    g = torch.randn_like(operator(*arguments))
+    return lambda: torch.autograd.grad(operator(*arguments), leaves, g)
+
+
+def inputs(row: Row, device: str) -> list[Tensor]:
+    case, dtype = CASES[row.case], getattr(torch, row.setting.dtype)
+    randn = functools.partial(torch.randn, dtype=dtype, device=device)
+    bounds = [torch.tensor(b, dtype=dtype, device=device) for b in (-1, 1) if case.bounds]
+    return [rows.make(recipe, randn) for recipe in row.recipes(case.operands)] + bounds
+
+
+def _elements_moved(case: Case, operands: list[Tensor], backward: bool) -> int:
+    sizes = [operand.numel() for operand in operands]
+    forward = sum(sizes) + max(sizes)
+    reads = case.backward_reads_g * max(sizes) + case.backward_reads_operands * sum(sizes)
+    return forward + backward * (reads + sum(sizes))
+
+
+def _floor(case: Case, operands: list[Tensor], backward: bool, wait: timing.Task) -> timing.Timer:
+    """The bytes that must move, at the rate of a copy of this size between existing tensors."""
+    source = operands[0].new_ones(operands[-1].numel())
+    target = torch.empty_like(source)
+    copy = timing.timer(lambda: target.copy_(source), wait)
+    copies = _elements_moved(case, operands, backward) / (2 * source.numel())
+    return lambda calls: copies * copy(calls)
+
+
+def _paddle(oracle: Any, row: Row) -> timing.Timer | None:
+    def ask(request: dict[str, Any]) -> dict[str, Any]:
+        answer = oracle.ask(request)
+        if answer["status"] == "crashed":
+            sys.exit(f"bench: Paddle's worker failed at {row}: {answer['message']}")
+        return answer
+
+    case = CASES[row.case]
+    request = {"case": row.case, "backward": row.backward, "threads": row.threads}
+    request |= {"dtype": row.setting.dtype, "recipes": row.recipes(case.operands)}
+    if ask({**request, "bounds": case.bounds})["status"] == "absent":
+        return None
+    return lambda calls: ask({"calls": calls})["seconds"]
+
+
+def measure(row: Row, peers: Collection[str], oracle: Any, device: str, rounds: int) -> Result:
+    torch.set_num_threads(row.threads)
+    case, tensors = CASES[row.case], inputs(row, device)
+    wait = torch.cuda.synchronize if device == "cuda" else lambda: None
+    operators = {"ours": case.ours, "torch": case.stock, **case.peers}
+    if row.setting.log2_elements == rows.SIZES[0] and not row.backward:
+        operators["aten.clamp"] = aten_clamp
+    if "compile" in peers:
+        torch.compiler.reset()
+        operators["compile"] = torch.compile(case.stock, fullgraph=True, dynamic=False)
+    timers = {
+        name: timing.timer(task(operator, tensors, case.operands, row.backward), wait)
+        for name, operator in operators.items()
+    }
+    if "floor" in peers and row.case != "mul":  # which arithmetic limits
+        timers["floor"] = _floor(case, tensors[: case.operands], row.backward, wait)
+    if "paddle" in peers and (timer := _paddle(oracle, row)):
+        timers["paddle"] = timer
+    times = timing.interleaved(timers, rounds)
+    return Result(
+        row,
+        {name: statistics.median(values) for name, values in times.items()},
+        {name: timing.ratio(times[name], times["ours"]) for name in times if name != "ours"},
+    )

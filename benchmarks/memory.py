@@ -1,0 +1,61 @@
+"""Peak memory and time of forward plus backward on the CPU, at 2^24 elements and ten times that."""
+
+import re
+from pathlib import Path
+
+import torch
+
+from benchmarks import measure, tables, timing
+from benchmarks.cases import CASES
+from benchmarks.rows import Row, Setting
+
+GROWTH = 10
+
+
+def _status_bytes(field: str) -> int:
+    (kibibytes,) = re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())
+    return 1024 * int(kibibytes)
+
+
+def peak_bytes(task: timing.Task) -> int:
+    """Above what was resident before. Blocks this large go straight back to the system."""
+    Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
+    before = _status_bytes("VmRSS")
+    task()
+    return _status_bytes("VmHWM") - before
+
+
+def _line(row: Row) -> list[object]:
+    case, small = CASES[row.case], measure.inputs(row, "cpu")
+    full = max(tensor.numel() for tensor in small)
+    large = [torch.cat([t] * GROWTH) if t.numel() == full else t for t in small]
+    tasks = {
+        name: measure.task(operator, tensors, case.operands, backward=True)
+        for name, operator, tensors in [
+            ("torch", case.stock, small),
+            ("small", case.ours, small),
+            ("large", case.ours, large),
+        ]
+    }
+    times = timing.interleaved({name: timing.timer(tasks[name]) for name in ("small", "large")}, 5)
+    peaks = {name: peak_bytes(task) for name, task in tasks.items()}
+    return [
+        row.case + ", x broadcast" * (row.setting.layout == "broadcast"),
+        *(f"{peaks[name] / 2**20:.0f}" for name in ("torch", "small", "large")),
+        f"{timing.ratio(times['large'], times['small']):.1f}",
+    ]
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    rows = [
+        Row(name, True, Setting(24, layout=layout), 1)
+        for name in CASES
+        for layout in ("contiguous", "broadcast")
+    ]
+    header = ["Operator", "torch, MiB", "Ours, MiB", "Ours at 10x, MiB", "Time at 10x"]
+    print(tables.table(header, (_line(r) for r in rows if r.recipes(CASES[r.case].operands))))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+"""What the package costs code that does not call its operators."""
+
+import statistics
+import subprocess
+import sys
+
+import torch
+
+import paddle_compat
+from benchmarks import timing
+
+
+def import_seconds(runs: int = 3) -> float:
+    code = "import time, torch; t = time.time(); import paddle_compat; print(time.time() - t)"
+    command = [sys.executable, "-c", code]
+    return statistics.median(float(subprocess.check_output(command)) for _ in range(runs))
+
+
+def unrelated_operator_seconds(rounds: int) -> dict[str, float]:
+    """For x + x on 16 elements."""
+    x = torch.ones(16)
+    plain = timing.timer(lambda: x + x)
+    times = timing.interleaved(
+        {"plain": plain, "under rules": paddle_compat.rules()(plain)}, rounds
+    )
+    return {name: statistics.median(values) for name, values in times.items()}

@@ -1,0 +1,76 @@
+"""The rows of the benchmark and their inputs, without torch: Paddle's worker reads this too."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+DTYPES = ("float32", "float64", "bfloat16", "float16")
+LAYOUTS = ("contiguous", "channels-last", "strided", "broadcast")
+SIZES = (4, 12, 16, 20, 24)  # log2 of the number of elements
+LARGEST_SERIAL = 12  # up to this size no side uses a second thread
+
+# The shape to allocate, and how to view it.
+Recipe = tuple[tuple[int, ...], str]
+
+
+@dataclass(frozen=True)
+class Setting:
+    log2_elements: int = 20
+    dtype: str = "float32"
+    layout: str = "contiguous"
+
+    def __str__(self) -> str:
+        """What sets it apart from the default."""
+        words = [self.dtype] * (self.dtype != Setting.dtype)
+        words += [self.layout] * (self.layout != Setting.layout)
+        if self.log2_elements != Setting.log2_elements or not words:
+            words.append(f"2^{self.log2_elements}")
+        return " ".join(words)
+
+
+# One thing changes at a time.
+SETTINGS = [
+    *(Setting(log2_elements=size) for size in SIZES),
+    *(Setting(dtype=dtype) for dtype in DTYPES[1:]),
+    *(Setting(layout=layout) for layout in LAYOUTS[1:]),
+]
+
+
+@dataclass(frozen=True)
+class Row:
+    case: str
+    backward: bool
+    setting: Setting
+    threads: int
+
+    @property
+    def passes(self) -> str:
+        return "both" if self.backward else "forward"
+
+    def __str__(self) -> str:
+        return f"{self.case}, {self.passes}, {self.setting}, {self.threads} thread(s)"
+
+    def recipes(self, operands: int) -> list[Recipe]:
+        """Empty if the layout does not apply to the operator."""
+        size, layout = self.setting.log2_elements, self.setting.layout
+        width = 2 ** min(size // 2, 8 if self.case == "mul" else 10)
+        height = 2**size // width
+        if self.case == "mul":  # a fully connected layer, with two axes to flatten
+            fits = layout in ("contiguous", "strided")
+            return [((height, 2, width // 2), layout), ((width, width), "contiguous")] * fits
+        if layout == "broadcast":
+            return [((width,), "contiguous"), ((height, width), "contiguous")] * (operands == 2)
+        channels = min(width, 64)
+        shape = (
+            (1, height, width // channels, channels) if "channels" in layout else (height, width)
+        )
+        return [(shape, layout)] * operands
+
+
+def make(recipe: Recipe, randn: Callable[[list[int]], Any]) -> Any:
+    """In either framework."""
+    shape, layout = recipe
+    if layout == "strided":
+        return randn([*shape[:-1], 2 * shape[-1]])[..., ::2]
+    tensor = randn(list(shape))
+    return tensor.permute(0, 3, 1, 2) if layout == "channels-last" else tensor
