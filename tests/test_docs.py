@@ -5,7 +5,7 @@ import pytest
 from support import process
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/deploying.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/deploying.md", "docs/porting.md"])
 def test_the_examples_run_in_order(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (process.ROOT / page).read_text(), re.DOTALL)
     assert blocks
