@@ -20,8 +20,7 @@ def _replacement(call: TorchCall, version: str) -> str:
         words = ["x", "y", "weight"][: len(call.arguments)]
     if call.op in VERSIONED and version != "2.6":
         words.append(f'version="{version}"')
-    suffix = "_" if call.inplace and call.op != "atan2" else ""
-    return f"paddle_compat.{call.op}{suffix}({', '.join(words)})"
+    return f"paddle_compat.{call.op}{call.suffix}({', '.join(words)})"
 
 
 class _Auditor(PortingMode):

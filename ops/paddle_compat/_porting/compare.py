@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from paddle_compat._porting.report import Site
-from paddle_compat._porting.torch_calls import PARAMETERS, TorchCall
+from paddle_compat._porting.torch_calls import PARAMETERS, TorchCall, needs_gradient
 from paddle_compat._stack import private
 
 ROUNDING_ULPS = 4
@@ -37,7 +37,7 @@ def _note_constants(call: TorchCall, site: Site) -> None:
     for name, value in list(zip(PARAMETERS[call.op], call.arguments, strict=True))[
         call.operand_count :
     ]:
-        if isinstance(value, Tensor) and value.requires_grad and torch.is_grad_enabled():
+        if needs_gradient(value):
             site.note(f"{name} gradient", f"{name} would stop getting a gradient")
         is_one_number = value.numel() == 1 if isinstance(value, Tensor) else value is not None
         if dtype in _HALVES and is_one_number:
@@ -54,8 +54,8 @@ def _results(function: Callable[..., Tensor], call: TorchCall) -> list[Tensor]:
     if call.op == "clip" and call.arguments[0].is_cuda:  # so that bad bounds raise on the host
         arguments[1:] = [a.cpu().reshape(()) if isinstance(a, Tensor) else a for a in arguments[1:]]
     value = function(*arguments)
-    wanted = [i for i in range(call.operand_count) if call.arguments[i].requires_grad]
-    if not (wanted and torch.is_grad_enabled()):
+    wanted = [i for i in range(call.operand_count) if needs_gradient(call.arguments[i])]
+    if not wanted:
         return [value]
     for i in range(call.operand_count):
         spread = arguments[i].to(value.device, value.dtype).expand_as(value)

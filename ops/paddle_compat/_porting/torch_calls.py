@@ -52,6 +52,10 @@ def _spellings() -> dict[Callable[..., Any], str]:
 SPELLINGS = _spellings()
 
 
+def needs_gradient(value: object) -> bool:
+    return isinstance(value, Tensor) and value.requires_grad and torch.is_grad_enabled()
+
+
 class TorchCall:
     """A call of torch's operator, as a call of ours."""
 
@@ -61,6 +65,7 @@ class TorchCall:
         self.inplace = inplace
         self.out = out
         self.operand_count = 1 if op in ("clip", "trunc") else 2
+        self.suffix = "_" if inplace and op != "atan2" else ""  # we have no atan2_
 
     def obstacle(self) -> str | None:
         """Why Paddle's rule cannot apply, if it cannot."""
@@ -82,8 +87,8 @@ class TorchCall:
 
     def run(self, version: str) -> Tensor:
         x, *others = self.arguments
-        if self.inplace and self.op != "atan2":
-            return self.evaluate(self.arguments, version, "_")
+        if self.suffix:
+            return self.evaluate(self.arguments, version, self.suffix)
         if self.inplace:  # a backward pass needs the operands as they were
             return self._write(self.evaluate([x.clone(), others[0].clone()], version), x)
         result = self.evaluate(self.arguments, version)
@@ -95,17 +100,13 @@ class TorchCall:
             problem = f"a {result.dtype} result cannot be written to a {target.dtype} tensor"
         elif self.inplace and result.shape != target.shape:
             problem = f"x must have the shape {list(result.shape)}, but has {list(target.shape)}"
-        elif not self.inplace and (result.requires_grad or _needs_gradient(target)):
+        elif not self.inplace and (result.requires_grad or needs_gradient(target)):
             problem = "out= does not support autograd, but an argument requires grad"
         if problem is not None:
             raise RuntimeError(f"paddle_compat.rules: {self.op}: {problem}")
         if result.shape != target.shape:
             target.resize_(result.shape)
         return target.copy_(result)
-
-
-def _needs_gradient(tensor: Tensor) -> bool:
-    return tensor.requires_grad and torch.is_grad_enabled()
 
 
 def recognise(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> TorchCall | None:
