@@ -38,7 +38,7 @@ class VectorLoop<F, T, std::index_sequence<kInput...>, std::index_sequence<kUnif
   static constexpr int kLanes = simd::kLanes<ComputeType<T>>;
   static constexpr int kLine = 64 / sizeof(T);
   static constexpr int kAhead = 6 * kLine;
-  static constexpr int kBlock = std::max(kLine, F::kInterleavedVectors* kLanes);
+  static constexpr int kBlock = std::max(kLine, kLanes* F::kInterleavedVectors);
   using Pointers = std::array<T*, kOperands>;
 
   // All loads come before the first store, which frees the compiler to interleave the vectors.

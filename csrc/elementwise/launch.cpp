@@ -1,5 +1,6 @@
 #include "elementwise/launch.h"
 
+#include <ATen/Parallel.h>
 #include <ATen/TensorIterator.h>
 
 #include <algorithm>
@@ -26,13 +27,14 @@ void launch_on_cpu(CpuKernel kernel, Tensors inputs, const void* uniforms, Tenso
   const auto is_flat = [count](const at::Tensor* tensor) {
     return tensor->is_contiguous() && tensor->numel() == count;
   };
-  if (count >= at::internal::GRAIN_SIZE || !std::ranges::all_of(inputs, is_flat) ||
-      !std::ranges::all_of(outputs, is_flat)) {
+  const bool threaded =
+      count >= at::internal::GRAIN_SIZE && at::get_num_threads() > 1 && !at::in_parallel_region();
+  if (threaded || !std::ranges::all_of(inputs, is_flat) || !std::ranges::all_of(outputs, is_flat)) {
     auto iter = iterate(inputs, outputs);
     cpu_loop(iter, kernel, uniforms);
     return;
   }
-  // Too small for threads, and building an iterator would cost more than the work.
+  // An iterator would have nothing to do, and takes long to build.
   std::array<char*, kMaxOutputs + kMaxInputs> operands{};
   size_t next = 0;
   for (const at::Tensor* output : outputs) {

@@ -3,6 +3,7 @@
 #include <ATen/ExpandUtils.h>
 #include <ATen/Parallel.h>
 #include <ATen/ThreadLocalState.h>
+#include <ATen/ops/add.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/scalar_tensor.h>
 #include <ATen/ops/sum.h>
@@ -83,9 +84,9 @@ struct Split {
   std::array<Piece, 2> halves;
   at::Tensor sum;
 
-  void finish() const {
+  void finish() {
     if (sum.defined()) {
-      sum.copy_(halves[0].out.add_(halves[1].out));
+      at::add_out(sum, halves[0].out, halves[1].out);
     }
   }
 };
@@ -148,7 +149,7 @@ class Pieces {
       fill_in_one_pass(piece);
       return;
     }
-    const Split parts = split(piece);
+    Split parts = split(piece);
     for (const Piece& half : parts.halves) {
       fill(half);
     }
@@ -183,7 +184,7 @@ class Pieces {
   }
 
   void fill_in_one_pass(const Piece& piece) const {
-    const at::Tensor& out = piece.out;
+    at::Tensor out = piece.out;
     const at::DimVector shape = piece.shape();
     Aligned inputs;
     for (const at::Tensor& input : piece.inputs) {
@@ -206,7 +207,13 @@ class Pieces {
         summed.push_back(axis);
       }
     }
-    out.copy_(summed.empty() ? terms : at::sum(terms, summed, /*keepdim=*/true));
+    if (summed.empty()) {
+      out.copy_(terms);
+    } else if (out.scalar_type() == term_dtype_ && out.is_contiguous()) {
+      at::sum_out(out, terms, summed, /*keepdim=*/true);
+    } else {  // sum_out would add in out's dtype, and in an order that follows its strides
+      out.copy_(at::sum(terms, summed, /*keepdim=*/true));
+    }
   }
 
   const Kernels& kernels_;
