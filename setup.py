@@ -5,6 +5,7 @@ import platform
 import re
 import runpy
 import shutil
+import sysconfig
 from pathlib import Path
 
 import torch
@@ -13,6 +14,9 @@ from torch.utils import cpp_extension
 
 ROOT = Path(__file__).resolve().parent
 ABI = runpy.run_path(str(ROOT / "ops/paddle_compat/_abi.py"))
+LIBRARY = f"paddle_compat.{ABI['LIBRARY_PREFIX']}{ABI['torch_tag']()}"
+BINDING = f"paddle_compat.{ABI['BINDING_PREFIX']}{ABI['torch_tag']()}"
+BINDING_SOURCE = "csrc/python/binding.cpp"
 OLDEST_TORCH = "2.11.0.dev0"
 
 # Contraction into fused multiply-adds would change the last bit from one machine to the next.
@@ -25,7 +29,8 @@ if "clang" not in cpp_extension.get_cxx_compiler():
 
 
 def sources(pattern: str) -> list[str]:
-    return sorted(str(path.relative_to(ROOT)) for path in (ROOT / "csrc").rglob(pattern))
+    found = {str(path.relative_to(ROOT)) for path in (ROOT / "csrc").rglob(pattern)}
+    return sorted(found - {BINDING_SOURCE})
 
 
 def wants_cuda() -> bool:
@@ -55,7 +60,7 @@ def choose_architectures() -> None:
 def library(with_cuda: bool) -> Extension:
     kind = cpp_extension.CUDAExtension if with_cuda else cpp_extension.CppExtension
     extension: Extension = kind(
-        f"paddle_compat.{ABI['LIBRARY_PREFIX']}{ABI['torch_tag']()}",
+        LIBRARY,
         sources("*.cpp") + (sources("*.cu") if with_cuda else []),
         include_dirs=[str(ROOT / "csrc")],
         define_macros=[("PADDLE_COMPAT_WITH_CUDA", None)] if with_cuda else [],
@@ -65,19 +70,28 @@ def library(with_cuda: bool) -> Extension:
     return extension
 
 
+def binding() -> list[Extension]:
+    """Optional, since it only makes small calls faster."""
+    if not Path(sysconfig.get_path("include"), "Python.h").exists():
+        print("paddle_compat: Python.h was not found, so every call will go through torch.ops")
+        return []
+    return [cpp_extension.CppExtension(BINDING, [BINDING_SOURCE], extra_compile_args=[*CXX_FLAGS])]
+
+
 class Build(cpp_extension.BuildExtension):
     """Adds the AVX2 objects. See Note [Instruction sets] in csrc/elementwise/isa.h."""
 
-    def __init__(self, *args: object, **kwargs: object) -> None:
-        super().__init__(*args, no_python_abi_suffix=True, **kwargs)
-
     def get_ext_filename(self, ext_name: str) -> str:
-        return str(Path(*ext_name.split("."))) + ".so"
+        if LIBRARY.endswith(ext_name):  # setuptools also asks without the package's name
+            return str(Path(*ext_name.split("."))) + ".so"
+        return super().get_ext_filename(ext_name)
 
     def build_extension(self, ext: Extension) -> None:
         device = "cuda" if WITH_CUDA else "cpu"
         self.build_temp = str(ROOT / "build" / f"torch-{torch.__version__}-{device}")
-        if platform.machine() == "x86_64":
+        if ext.name == BINDING:
+            self.build_temp += f"-{sysconfig.get_config_var('SOABI')}"
+        elif platform.machine() == "x86_64":
             ext.extra_objects = self.compiler.compile(
                 sources("*_cpu.cpp"),
                 output_dir=str(Path(self.build_temp, "avx2")),
@@ -92,4 +106,4 @@ if torch.__version__ < OLDEST_TORCH:
 WITH_CUDA = wants_cuda()
 if WITH_CUDA:
     choose_architectures()
-setup(ext_modules=[library(WITH_CUDA)], cmdclass={"build_ext": Build})
+setup(ext_modules=[library(WITH_CUDA), *binding()], cmdclass={"build_ext": Build})

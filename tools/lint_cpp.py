@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -24,6 +25,8 @@ def flag_sets(source: Path) -> list[list[str]]:
     """One set for each way in which setup.py compiles the file."""
     common = ["-std=c++20", "-Wall", "-Wextra", f"-I{ROOT / 'csrc'}", "-DPADDLE_COMPAT_WITH_CUDA"]
     common += [f"-isystem{path}" for path in cpp_extension.include_paths()]
+    if source.parent.name == "python":
+        return [[*common, f"-isystem{sysconfig.get_path('include')}", "-DTORCH_EXTENSION_NAME=any"]]
     if source.suffix == ".cu":
         cuda = cpp_extension.CUDA_HOME
         if cuda is None:

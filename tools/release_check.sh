@@ -30,11 +30,13 @@ for route in "$@"; do
   esac
   env/bin/python -m pip install -q --no-cache-dir "$target"
   env/bin/python - "$torch_folder" <<'PYTHON'
-import pathlib, sys
+import pathlib, sys, sysconfig
 import paddle_compat, torch
 assert torch.__file__.startswith(sys.argv[1]), f"pip replaced torch with {torch.__file__}"
 assert paddle_compat.__file__.startswith(sys.prefix), paddle_compat.__file__
 assert pathlib.Path(paddle_compat.__file__).with_name("cmake").is_dir()
+has_headers = pathlib.Path(sysconfig.get_path("include"), "Python.h").exists()
+assert bool(paddle_compat._library.binding()) == has_headers
 PYTHON
   env/bin/python "$checkout/examples/demo.py" --output demo | tail -n 1
 done

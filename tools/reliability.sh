@@ -16,7 +16,7 @@ sanitizers() {
     export PYTHONPATH=$PWD/ops FORCE_CUDA=0
     CFLAGS=$flags CXXFLAGS=$flags LDFLAGS=$flags "$python" setup.py build_ext --inplace >build.log 2>&1 ||
       { tail -n 40 build.log; exit 1; }
-    readelf -d ops/paddle_compat/*.so | grep -q libasan
+    readelf -d ops/paddle_compat/lib*.so | grep -q libasan
     # Left out: tests that start a compiler, or that count memory, which the sanitizer holds back.
     # Python itself never frees everything, so leaks are the business of test_reliability.py.
     LD_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)" \

@@ -1,6 +1,6 @@
 """PaddlePaddle's operators, with Paddle's values and gradients, inside PyTorch."""
 
-from paddle_compat import _library, _stack, nn
+from paddle_compat import _stack, nn
 from paddle_compat._library import cmake_prefix_path, library_path
 from paddle_compat._porting.audit import audit
 from paddle_compat._porting.rules import rules
@@ -38,5 +38,4 @@ __all__ = [
     "trunc_",
 ]
 
-_library.load()
 _stack.register()

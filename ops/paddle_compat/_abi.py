@@ -3,6 +3,7 @@
 import torch
 
 LIBRARY_PREFIX = "libpaddle_compat_torch_"
+BINDING_PREFIX = "_binding_torch_"
 
 
 def torch_tag() -> str:

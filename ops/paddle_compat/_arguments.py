@@ -30,10 +30,12 @@ def plain(value: Any) -> Any:
     return value
 
 
-def call_overload(overloads: Any, x: Tensor, y: Tensor, weight: Weight) -> Tensor:
+def call_overload(for_tensor: Any, for_number: Any, x: Tensor, y: Tensor, weight: Weight) -> Tensor:
     """torch.ops would find the one for a number by trial, at the price of a C++ exception."""
+    if isinstance(weight, float):  # first, as it is the usual case
+        return for_number(x, y, weight)
     weight = plain(weight)
-    return (overloads.Scalar if isinstance(weight, (int, float)) else overloads)(x, y, weight)
+    return (for_number if isinstance(weight, (int, float)) else for_tensor)(x, y, weight)
 
 
 def split(bound: Bound) -> tuple[float | None, Tensor | None]:

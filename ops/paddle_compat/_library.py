@@ -1,10 +1,12 @@
 """Finds the shared library that was built for the running torch, and loads it."""
 
+import importlib.util
 from pathlib import Path
+from types import ModuleType
 
 import torch
 
-from paddle_compat._abi import LIBRARY_PREFIX, describe, torch_tag
+from paddle_compat._abi import BINDING_PREFIX, LIBRARY_PREFIX, describe, torch_tag
 
 _FOLDER = Path(__file__).resolve().parent
 _REBUILD = "pip install --force-reinstall --no-deps --no-cache-dir --no-build-isolation ."
@@ -34,3 +36,9 @@ def load() -> None:
         f"paddle_compat {state}, but torch {torch.__version__} is running. "
         f"In paddle_compat's source folder, run: {_REBUILD}"
     )
+
+
+def binding() -> ModuleType | None:
+    """The module for direct calls. A build leaves it out where Python has no C headers."""
+    name = f"paddle_compat.{BINDING_PREFIX}{torch_tag()}"
+    return importlib.import_module(name) if importlib.util.find_spec(name) else None

@@ -1,23 +1,24 @@
 """The operators under Paddle's signatures. ``name`` is accepted and ignored.
 
 TorchScript compiles this file, which rules out ``from __future__ import annotations``. The default
-``version`` is not passed on, since a keyword adds a third to the cost of a small call.
+``version`` is not passed on, since a small call feels the cost of a keyword.
 """
 
 import torch
 from torch import Tensor
 
+from paddle_compat import _direct
 from paddle_compat._arguments import Bound, Weight, call_overload, split
 
 
 def trunc(input: Tensor, name: str | None = None) -> Tensor:
     """Round toward zero. Integers come back unchanged, and the gradient is zero."""
-    return torch.ops.paddle_compat.trunc(input)
+    return _direct.trunc(input)
 
 
 def trunc_(input: Tensor, name: str | None = None) -> Tensor:
     """In-place :func:`trunc`."""
-    return torch.ops.paddle_compat.trunc_(input)
+    return _direct.trunc_(input)
 
 
 def clip(
@@ -57,10 +58,10 @@ def _clip(x: Tensor, min: Bound, max: Bound, version: str, inplace: bool) -> Ten
     lo, lo_tensor = split(min)
     hi, hi_tensor = split(max)
     if version == "2.6" and not inplace:
-        return torch.ops.paddle_compat.clip(x, lo, hi, lo_tensor, hi_tensor)
+        return _direct.clip(x, lo, hi, lo_tensor, hi_tensor)
     if inplace:
-        return torch.ops.paddle_compat.clip_(x, lo, hi, lo_tensor, hi_tensor, version=version)
-    return torch.ops.paddle_compat.clip(x, lo, hi, lo_tensor, hi_tensor, version=version)
+        return _direct.clip_(x, lo, hi, lo_tensor, hi_tensor, version=version)
+    return _direct.clip(x, lo, hi, lo_tensor, hi_tensor, version=version)
 
 
 def atan2(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
@@ -69,7 +70,7 @@ def atan2(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     ``x`` and ``y`` broadcast. If either is an integer tensor the result is float64. The gradients
     at the origin are NaN.
     """
-    return torch.ops.paddle_compat.atan2(x, y)
+    return _direct.atan2(x, y)
 
 
 def lerp(x: Tensor, y: Tensor, weight: Weight, name: str | None = None) -> Tensor:
@@ -79,19 +80,19 @@ def lerp(x: Tensor, y: Tensor, weight: Weight, name: str | None = None) -> Tenso
     gradient.
     """
     if not torch.jit.is_scripting():
-        return call_overload(torch.ops.paddle_compat.lerp, x, y, weight)
+        return call_overload(_direct.lerp, _direct.lerp_scalar, x, y, weight)
     if isinstance(weight, Tensor):
-        return torch.ops.paddle_compat.lerp(x, y, weight)
-    return torch.ops.paddle_compat.lerp(x, y, float(weight))
+        return _direct.lerp(x, y, weight)
+    return _direct.lerp(x, y, float(weight))
 
 
 def lerp_(x: Tensor, y: Tensor, weight: Weight, name: str | None = None) -> Tensor:
     """In-place :func:`lerp`. ``y`` and ``weight`` must broadcast to the shape of ``x``."""
     if not torch.jit.is_scripting():
-        return call_overload(torch.ops.paddle_compat.lerp_, x, y, weight)
+        return call_overload(_direct.lerp_, _direct.lerp_scalar_, x, y, weight)
     if isinstance(weight, Tensor):
-        return torch.ops.paddle_compat.lerp_(x, y, weight)
-    return torch.ops.paddle_compat.lerp_(x, y, float(weight))
+        return _direct.lerp_(x, y, weight)
+    return _direct.lerp_(x, y, float(weight))
 
 
 def maximum(x: Tensor, y: Tensor, name: str | None = None, version: str = "2.6") -> Tensor:
@@ -100,15 +101,15 @@ def maximum(x: Tensor, y: Tensor, name: str | None = None, version: str = "2.6")
     With ``version="3.3"`` a tie halves the gradient, and a NaN in either gives NaN.
     """
     if version == "2.6":
-        return torch.ops.paddle_compat.maximum(x, y)
-    return torch.ops.paddle_compat.maximum(x, y, version=version)
+        return _direct.maximum(x, y)
+    return _direct.maximum(x, y, version=version)
 
 
 def minimum(x: Tensor, y: Tensor, name: str | None = None, version: str = "2.6") -> Tensor:
     """The smaller of ``x`` and ``y``, by the rules of :func:`maximum`."""
     if version == "2.6":
-        return torch.ops.paddle_compat.minimum(x, y)
-    return torch.ops.paddle_compat.minimum(x, y, version=version)
+        return _direct.minimum(x, y)
+    return _direct.minimum(x, y, version=version)
 
 
 def mul(
@@ -124,4 +125,4 @@ def mul(
     of ``y`` are its rows. The result has shape
     ``x.shape[:x_num_col_dims] + y.shape[y_num_col_dims:]``.
     """
-    return torch.ops.paddle_compat.mul(x, y, x_num_col_dims, y_num_col_dims)
+    return _direct.mul(x, y, x_num_col_dims, y_num_col_dims)

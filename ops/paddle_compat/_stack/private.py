@@ -36,6 +36,11 @@ def own_composite(name: str) -> Callable[..., Any]:
     return functools.partial(op._op_dk, torch._C.DispatchKey.CompositeImplicitAutograd)
 
 
+def script_as_operator(function: Callable[..., Any], qualified_name: str) -> None:
+    """Makes TorchScript compile a call of `function` to that operator."""
+    torch.jit._builtins._register_builtin(function, qualified_name)
+
+
 def untraced() -> AbstractContextManager[None]:
     """Inside, operators run on real tensors, and no compiler records them."""
     return _disable_current_modes()

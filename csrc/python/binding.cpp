@@ -1,0 +1,114 @@
+// Note [Direct calls]
+// torch.ops takes longer to read its arguments than a kernel takes over a few thousand elements.
+// This Python module takes plain arguments straight to the dispatcher. For anything else, such as a
+// subclass, a torch function mode or a wrong type, it returns None, and torch.ops gets the call.
+// It is not part of the library, which C++ programs load without Python.
+
+#include <ATen/PythonTorchFunctionTLS.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <torch/csrc/Exceptions.h>
+#include <torch/csrc/autograd/python_variable.h>
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace paddle_compat {
+namespace {
+
+struct Parameter {
+  const c10::Argument* declared;
+  c10::TypeKind kind;  // without the Optional
+  bool optional;
+};
+
+Parameter describe(const c10::Argument& argument) {
+  const auto* optional = argument.type()->castRaw<c10::OptionalType>();
+  return {.declared = &argument,
+          .kind = (optional == nullptr ? argument.type() : optional->getElementType())->kind(),
+          .optional = optional != nullptr};
+}
+
+std::optional<c10::IValue> read(PyObject* value, const Parameter& parameter) {
+  using enum c10::TypeKind;
+  const c10::TypeKind kind = parameter.kind;
+  if (kind == TensorType && THPVariable_CheckExact(value)) {
+    return THPVariable_Unpack(value);
+  }
+  if (parameter.optional && value == Py_None) {
+    return c10::IValue();
+  }
+  if (kind == NumberType && PyFloat_CheckExact(value)) {
+    return PyFloat_AS_DOUBLE(value);
+  }
+  if ((kind == NumberType || kind == IntType) && PyLong_CheckExact(value)) {
+    int overflow = 0;
+    const int64_t integer = PyLong_AsLongLongAndOverflow(value, &overflow);
+    return overflow == 0 ? std::optional<c10::IValue>(integer) : std::nullopt;
+  }
+  if (kind == StringType && PyUnicode_CheckExact(value) && PyUnicode_IS_ASCII(value)) {
+    return std::string(PyUnicode_AsUTF8(value), PyUnicode_GET_LENGTH(value));
+  }
+  return std::nullopt;
+}
+
+class DirectCall {
+ public:
+  explicit DirectCall(const c10::OperatorHandle& op) : op_(op) {
+    for (const c10::Argument& argument : op.schema().arguments()) {
+      parameters_.push_back(describe(argument));
+    }
+  }
+
+  // `given` are the schema's leading arguments, keyword-only ones included.
+  PyObject* operator()(std::span<PyObject* const> given) const {
+    if (given.size() > parameters_.size() || at::impl::torch_function_mode_enabled()) {
+      Py_RETURN_NONE;
+    }
+    // These outlive the call: dropping the last C++ reference to a Python tensor needs the GIL.
+    c10::SmallVector<c10::IValue, 8> arguments;
+    for (const Parameter& parameter : parameters_) {
+      auto value = arguments.size() < given.size() ? read(given[arguments.size()], parameter)
+                                                   : parameter.declared->default_value();
+      if (!value.has_value()) {
+        Py_RETURN_NONE;
+      }
+      arguments.push_back(*std::move(value));
+    }
+    torch::jit::Stack stack(arguments.begin(), arguments.end());
+    {
+      const pybind11::gil_scoped_release other_threads_may_run;
+      op_.callBoxed(stack);
+    }
+    return THPVariable_Wrap(std::move(stack.at(0)).toTensor());
+  }
+
+ private:
+  c10::OperatorHandle op_;
+  std::vector<Parameter> parameters_;
+};
+
+// Not through pybind11, whose own reading of arguments would spend much of the saving.
+PyObject* call(PyObject* capsule, PyObject* const* arguments, Py_ssize_t count) {
+  HANDLE_TH_ERRORS
+  const auto& direct = *static_cast<const DirectCall*>(PyCapsule_GetPointer(capsule, nullptr));
+  return direct({arguments, static_cast<size_t>(count)});
+  END_HANDLE_TH_ERRORS
+}
+
+pybind11::object bind(const std::string& name, const std::string& overload) {
+  static PyMethodDef method{"direct_call", reinterpret_cast<PyCFunction>(call), METH_FASTCALL,
+                            nullptr};
+  const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(name.c_str(), overload.c_str());
+  const pybind11::capsule capsule(new DirectCall(op),
+                                  [](void* direct) { delete static_cast<DirectCall*>(direct); });
+  return pybind11::reinterpret_steal<pybind11::object>(PyCFunction_New(&method, capsule.ptr()));
+}
+
+}  // namespace
+}  // namespace paddle_compat
+
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, module) {
+  module.def("bind", paddle_compat::bind);
+}
