@@ -52,7 +52,7 @@ release-check: venv
 	tools/release_check.sh $(PY) $(or $(ARGS),sdist wheel folder git)
 
 reliability: build
-	$(ACTIVATE) tools/reliability.sh $(PY) $(or $(ARGS),sanitizers no-avx huge atan2)
+	$(ACTIVATE) tools/reliability.sh $(PY) $(or $(ARGS),sanitizers no-avx no-avx512 huge atan2)
 
 lint: venv
 	$(PY) -m ruff check

@@ -22,10 +22,12 @@ OLDEST_TORCH = "2.11.0.dev0"
 # Contraction into fused multiply-adds would change the last bit from one machine to the next.
 CXX_FLAGS = ["-std=c++20", "-O3", "-g0", "-ffp-contract=off", "-fvisibility=hidden"]
 NVCC_FLAGS = ["-std=c++20", "-O3", "--fmad=false", "--extended-lambda"]
-AVX2_FLAGS = ["-mavx2", "-mfma", "-mf16c", "-DPADDLE_COMPAT_AVX2"]
-# Unasked, GCC does not interleave independent vectors, and atan2 waits on one chain at a time.
+ISA_FLAGS = runpy.run_path(str(ROOT / "backend/instruction_sets.py"))["FLAGS"]
+AVX_FLAGS = [*CXX_FLAGS]
 if "clang" not in cpp_extension.get_cxx_compiler():
-    AVX2_FLAGS += ["-fschedule-insns", "-fsched-pressure"]
+    # Unasked, GCC does not interleave independent vectors, and atan2 waits on one chain at a time.
+    AVX_FLAGS += ["-fschedule-insns", "-fsched-pressure"]
+    AVX_FLAGS += ["-Wno-maybe-uninitialized"]  # GCC 12 warns of its own AVX-512 header
 
 
 def sources(pattern: str) -> list[str]:
@@ -79,7 +81,7 @@ def binding() -> list[Extension]:
 
 
 class Build(cpp_extension.BuildExtension):
-    """Adds the AVX2 objects. See Note [Instruction sets] in csrc/elementwise/isa.h."""
+    """Adds the AVX objects. See Note [Instruction sets] in csrc/elementwise/isa.h."""
 
     def get_ext_filename(self, ext_name: str) -> str:
         if LIBRARY.endswith(ext_name):  # setuptools also asks without the package's name
@@ -92,12 +94,16 @@ class Build(cpp_extension.BuildExtension):
         if ext.name == BINDING:
             self.build_temp += f"-{sysconfig.get_config_var('SOABI')}"
         elif platform.machine() == "x86_64":
-            ext.extra_objects = self.compiler.compile(
-                sources("*_cpu.cpp"),
-                output_dir=str(Path(self.build_temp, "avx2")),
-                include_dirs=ext.include_dirs,
-                extra_postargs=CXX_FLAGS + AVX2_FLAGS,
-            )
+            ext.extra_objects = [
+                compiled
+                for name, flags in ISA_FLAGS.items()
+                for compiled in self.compiler.compile(
+                    sources("*_cpu.cpp"),
+                    output_dir=str(Path(self.build_temp, name)),
+                    include_dirs=ext.include_dirs,
+                    extra_postargs=AVX_FLAGS + flags,
+                )
+            ]
         super().build_extension(ext)
 
 

@@ -2,6 +2,7 @@
 
 #include <torch/library.h>
 
+#include <array>
 #include <string>
 
 #include "core/operator.h"
@@ -11,7 +12,8 @@ namespace paddle_compat {
 namespace {
 
 std::string cpu_isa_name() {
-  return elementwise::cpu_isa() == elementwise::Isa::kAvx2 ? "avx2" : "baseline";
+  constexpr std::array kNames{"baseline", "avx2", "avx512"};
+  return kNames.at(static_cast<size_t>(elementwise::cpu_isa()));
 }
 
 bool built_with_cuda() {

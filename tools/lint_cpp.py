@@ -1,6 +1,7 @@
 """Runs clang-format and clang-tidy over the C++ and CUDA sources, or over the files named."""
 
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from torch.utils import cpp_extension
 
 ROOT = Path(__file__).resolve().parents[1]
 LLVM = 22
+ISA_FLAGS = runpy.run_path(str(ROOT / "backend/instruction_sets.py"))["FLAGS"]
 
 
 def find_tool(name: str) -> str:
@@ -34,7 +36,7 @@ def flag_sets(source: Path) -> list[list[str]]:
         host_only = ["-xcuda", "--cuda-host-only", "-nocudalib", "-Wno-unknown-cuda-version"]
         return [[*common, *host_only, f"--cuda-path={cuda}", f"-isystem{cuda}/include/cccl"]]
     if source.name.endswith("_cpu.cpp") and os.uname().machine == "x86_64":
-        return [common, [*common, "-mavx2", "-mfma", "-mf16c", "-DPADDLE_COMPAT_AVX2"]]
+        return [common, *(common + flags for flags in ISA_FLAGS.values())]
     return [common]
 
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The slow checks. usage: reliability.sh PYTHON [sanitizers] [no-avx] [huge] [atan2]
+# The slow checks. usage: reliability.sh PYTHON [sanitizers] [no-avx] [no-avx512] [huge] [atan2]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python=$(cd "$(dirname "$1")" && pwd)/$(basename "$1")
@@ -9,7 +9,7 @@ sanitizers() {
   # A copy of the sources, so that the instrumented library replaces nothing.
   local copy=build/sanitized flags="-fsanitize=address,undefined -fno-sanitize-recover=all"
   mkdir -p $copy
-  cp -pr csrc docs examples tests README.md pyproject.toml setup.py $copy
+  cp -pr backend csrc docs examples tests README.md pyproject.toml setup.py $copy
   git ls-files ops | xargs cp -p --parents -t $copy
   (
     cd $copy
@@ -25,11 +25,20 @@ sanitizers() {
   )
 }
 
-no-avx() {
-  local emulated=(qemu-x86_64 -cpu Nehalem "$python")
-  "${emulated[@]}" -c 'import torch, paddle_compat; assert torch.ops.paddle_compat._cpu_isa() == "baseline"'
+# usage: emulate PROCESSOR INSTRUCTION_SET
+emulate() {
+  local emulated=(qemu-x86_64 -cpu "$1" "$python")
+  "${emulated[@]}" -c "import torch, paddle_compat; assert torch.ops.paddle_compat._cpu_isa() == '$2'"
   "${emulated[@]}" -m pytest -q tests/test_contract_{values,inplace}.py tests/test_{errors,clip}.py \
     -k 'not (cuda or large_broadcast or special_values or strides)'
+}
+
+no-avx() {
+  emulate Nehalem baseline
+}
+
+no-avx512() {
+  emulate Haswell,check=off avx2
 }
 
 huge() {
@@ -43,7 +52,7 @@ atan2() {
 for check in "$@"; do
   echo "== $check"
   case $check in
-    sanitizers | no-avx | huge | atan2) "$check" ;;
+    sanitizers | no-avx | no-avx512 | huge | atan2) "$check" ;;
     *) echo "unknown check: $check" >&2; exit 2 ;;
   esac
 done

@@ -173,7 +173,10 @@ class TiledLoop {
 Isa detect_isa() {
 #ifdef __x86_64__
   const std::string capability = at::get_cpu_capability();
-  if (capability == "AVX2" || capability == "AVX512") {
+  if (capability == "AVX512") {
+    return Isa::kAvx512;
+  }
+  if (capability == "AVX2") {
     return Isa::kAvx2;
   }
 #endif

@@ -14,6 +14,9 @@ Isa cpu_isa();
 template <class F>
 CpuKernel find_cpu_kernel(c10::ScalarType dtype, Outputs outputs) {
 #ifdef __x86_64__
+  if (cpu_isa() == Isa::kAvx512) {
+    return CpuKernels<F, Isa::kAvx512>::find(dtype, outputs);
+  }
   if (cpu_isa() == Isa::kAvx2) {
     return CpuKernels<F, Isa::kAvx2>::find(dtype, outputs);
   }

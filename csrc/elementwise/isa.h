@@ -1,8 +1,8 @@
 // Note [Instruction sets]
-// Every *_cpu.cpp is compiled once for the baseline and, on x86-64, once more for AVX2. The linker
-// keeps one copy of each inline function, so an AVX2 copy could end up on the baseline's path.
-// Three rules prevent that: such code lives in a namespace named after its instruction set, those
-// files hold no globals or registrations, and their AVX2 objects are linked last.
+// Every *_cpu.cpp is compiled for the baseline and, on x86-64, for AVX2 and AVX-512 too. The linker
+// keeps one copy of each inline function, so a wider set's copy could end up on a narrower one's
+// path. Three rules prevent that: such code lives in a namespace named after its instruction set,
+// those files hold no globals or registrations, and their objects are linked narrowest first.
 
 #pragma once
 
@@ -12,7 +12,9 @@
 
 #include "elementwise/formula.h"
 
-#ifdef PADDLE_COMPAT_AVX2
+#ifdef PADDLE_COMPAT_AVX512
+#define PADDLE_COMPAT_ISA_NAMESPACE avx512
+#elif defined(PADDLE_COMPAT_AVX2)
 #define PADDLE_COMPAT_ISA_NAMESPACE avx2
 #else
 #define PADDLE_COMPAT_ISA_NAMESPACE baseline
@@ -20,13 +22,18 @@
 
 namespace paddle_compat::elementwise {
 
-enum class Isa : std::uint8_t { kBaseline, kAvx2 };
+enum class Isa : std::uint8_t { kBaseline, kAvx2, kAvx512 };
 
 inline namespace PADDLE_COMPAT_ISA_NAMESPACE {
-#ifdef PADDLE_COMPAT_AVX2
+#ifdef PADDLE_COMPAT_AVX512
+inline constexpr Isa kCompiledIsa = Isa::kAvx512;
+inline constexpr int kVectorBytes = 64;
+#elif defined(PADDLE_COMPAT_AVX2)
 inline constexpr Isa kCompiledIsa = Isa::kAvx2;
+inline constexpr int kVectorBytes = 32;
 #else
 inline constexpr Isa kCompiledIsa = Isa::kBaseline;
+inline constexpr int kVectorBytes = 16;
 #endif
 }  // namespace PADDLE_COMPAT_ISA_NAMESPACE
 

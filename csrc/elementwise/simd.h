@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <utility>
 
-#ifdef PADDLE_COMPAT_AVX2
+#if defined(PADDLE_COMPAT_AVX2) || defined(PADDLE_COMPAT_AVX512)
 #include <immintrin.h>
 #endif
 
@@ -16,10 +16,8 @@
 
 namespace paddle_compat::simd::inline PADDLE_COMPAT_ISA_NAMESPACE {
 
-inline constexpr int kBytes = elementwise::kCompiledIsa == elementwise::Isa::kAvx2 ? 32 : 16;
-
 template <class T>
-inline constexpr int kLanes = kBytes / sizeof(T);
+inline constexpr int kLanes = elementwise::kVectorBytes / sizeof(T);
 
 template <class T, int kCount>
 struct VectorOf {
@@ -59,9 +57,43 @@ PADDLE_COMPAT_INLINE V abs(V value) {
   return flip_sign(value, value);
 }
 
-// ---- Operations that AVX2 has an instruction for ----
+// ---- Operations that AVX has an instruction for ----
 
-#ifdef PADDLE_COMPAT_AVX2
+#ifdef PADDLE_COMPAT_AVX512
+
+PADDLE_COMPAT_INLINE Vec<float> trunc(Vec<float> value) {
+  return _mm512_roundscale_ps(value, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
+}
+
+PADDLE_COMPAT_INLINE Vec<double> trunc(Vec<double> value) {
+  return _mm512_roundscale_pd(value, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
+}
+
+PADDLE_COMPAT_INLINE bool all(Mask<Vec<double>> mask) {
+  return _mm512_movepi64_mask(std::bit_cast<__m512i>(mask)) == 0xFF;
+}
+
+// a*b + c, fused where that is fast. Only for results that may differ between instruction sets.
+PADDLE_COMPAT_INLINE Vec<double> multiply_add(Vec<double> a, Vec<double> b, Vec<double> c) {
+  return _mm512_fmadd_pd(a, b, c);
+}
+
+// c - a*b with the product kept exact, where a*b is close to c.
+PADDLE_COMPAT_INLINE Vec<double> residual(Vec<double> a, Vec<double> b, Vec<double> c) {
+  return _mm512_fnmadd_pd(a, b, c);
+}
+
+PADDLE_COMPAT_INLINE elementwise::Pair<Vec<double>> widen(Vec<float> value) {
+  return {.first = _mm512_cvtps_pd(_mm512_castps512_ps256(value)),
+          .second = _mm512_cvtps_pd(_mm512_extractf32x8_ps(value, 1))};
+}
+
+PADDLE_COMPAT_INLINE Vec<float> narrow(Vec<double> first, Vec<double> second) {
+  return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(first)), _mm512_cvtpd_ps(second),
+                            1);
+}
+
+#elif defined(PADDLE_COMPAT_AVX2)
 
 PADDLE_COMPAT_INLINE Vec<float> trunc(Vec<float> value) {
   return _mm256_round_ps(value, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
@@ -75,12 +107,10 @@ PADDLE_COMPAT_INLINE bool all(Mask<Vec<double>> mask) {
   return _mm256_movemask_pd(std::bit_cast<__m256d>(mask)) == 0b1111;
 }
 
-// a*b + c, fused where that is fast. Only for results that may differ between instruction sets.
 PADDLE_COMPAT_INLINE Vec<double> multiply_add(Vec<double> a, Vec<double> b, Vec<double> c) {
   return _mm256_fmadd_pd(a, b, c);
 }
 
-// c - a*b with the product kept exact, where a*b is close to c.
 PADDLE_COMPAT_INLINE Vec<double> residual(Vec<double> a, Vec<double> b, Vec<double> c) {
   return _mm256_fnmadd_pd(a, b, c);
 }

@@ -49,7 +49,25 @@ PADDLE_COMPAT_INLINE Bits32 round_to_bfloat16(Vec<float> value) {
   return (rounded | std::bit_cast<Bits32>(value != value)) >> 16U;
 }
 
-#ifdef PADDLE_COMPAT_AVX2
+#ifdef PADDLE_COMPAT_AVX512
+
+PADDLE_COMPAT_INLINE Vec<float> load(const c10::Half* source) {
+  return _mm512_cvtph_ps(read<__m256i>(source));
+}
+
+PADDLE_COMPAT_INLINE void store(c10::Half* target, Vec<float> value) {
+  write(target, _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC));
+}
+
+PADDLE_COMPAT_INLINE Vec<float> load(const c10::BFloat16* source) {
+  return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_cvtepu16_epi32(read<__m256i>(source)), 16));
+}
+
+PADDLE_COMPAT_INLINE void store(c10::BFloat16* target, Vec<float> value) {
+  write(target, _mm512_cvtepi32_epi16(std::bit_cast<__m512i>(round_to_bfloat16(value))));
+}
+
+#elif defined(PADDLE_COMPAT_AVX2)
 
 PADDLE_COMPAT_INLINE Vec<float> load(const c10::Half* source) {
   return _mm256_cvtph_ps(read<__m128i>(source));
