@@ -46,14 +46,16 @@ class TiledLoop {
   void operator()(char** data, const int64_t* strides, int64_t columns, int64_t rows) const {
     const bool contiguous_rows =
         std::all_of(strides, strides + operands_, [](int64_t stride) { return stride == kSize; });
+    if (contiguous_rows && columns >= kLongRow) {
+      run_rows(data, strides + operands_, columns, rows);
+      return;
+    }
     // While one operand is gathered the others' streams stand still, so such a tile is kept short.
     const bool gathers =
         std::any_of(strides, strides + operands_, [](int64_t stride) { return stride > kSize; });
     const int64_t elements = gathers ? kGatheredElements : kTileElements;
-    const Tile full = contiguous_rows && columns >= kLongRow
-                          ? Tile{.columns = columns, .rows = 1}
-                          : Tile{.columns = std::min(columns, elements),
-                                 .rows = std::max<int64_t>(1, elements / columns)};
+    const Tile full{.columns = std::min(columns, elements),
+                    .rows = std::max<int64_t>(1, elements / columns)};
     std::array<Buffer, kMaxOperands> buffers;
     std::array<Strided, kMaxOperands> operands{};
     for (int64_t row = 0; row < rows; row += full.rows) {
@@ -92,24 +94,33 @@ class TiledLoop {
     return {.data = data, .column_step = kSize, .row_step = tile.columns * kSize};
   }
 
-  [[gnu::always_inline]] static void copy_row(const char* __restrict source, int64_t source_step,
+  [[gnu::always_inline]] static void copy_run(const char* __restrict source, int64_t source_step,
                                               char* __restrict target, int64_t target_step,
                                               int64_t count) {
-    constexpr int64_t kRun = 32 / kSize;
-    const auto copy_element = [&](int64_t at) {
+#pragma GCC unroll 8
+    for (int64_t at = 0; at < count; ++at) {
       Word word;
       std::memcpy(&word, source + (at * source_step), kSize);
       std::memcpy(target + (at * target_step), &word, kSize);
-    };
-    int64_t done = 0;
-    for (; done + kRun < count; done += kRun) {
-      __builtin_prefetch(source + ((done + (24 * kRun)) * source_step));
-      for (int64_t at = done; at < done + kRun; ++at) {
-        copy_element(at);
-      }
     }
-    for (; done < count; ++done) {
-      copy_element(done);
+  }
+
+  static void copy_row(const char* source, int64_t source_step, char* target, int64_t target_step,
+                       int64_t count) {
+    // With the steps known, the compiler uses vectors: for a broadcast, and for boxes[:, 0::2].
+    if (target_step == kSize && source_step == kSize) {
+      std::memcpy(target, source, count * kSize);
+    } else if (target_step == kSize && source_step == 0) {
+      copy_run(source, 0, target, kSize, count);
+    } else if (target_step == kSize && source_step == 2 * kSize) {
+      copy_run(source, 2 * kSize, target, kSize, count);
+    } else {
+      constexpr int64_t kRun = 32 / kSize;
+      for (int64_t done = 0; done < count; done += kRun) {
+        __builtin_prefetch(source + ((done + (24 * kRun)) * source_step));
+        copy_run(source + (done * source_step), source_step, target + (done * target_step),
+                 target_step, std::min(kRun, count - done));
+      }
     }
   }
 
@@ -121,22 +132,18 @@ class TiledLoop {
       std::swap(tile.columns, tile.rows);
     }
     for (int64_t row = 0; row < tile.rows; ++row) {
-      const char* source = from.data + (row * from.row_step);
-      char* target = to.data + (row * to.row_step);
-      if (from.column_step == kSize && to.column_step == kSize) {
-        std::memcpy(target, source, tile.columns * kSize);
-      } else if (from.column_step == 0 && to.column_step == kSize) {
-        Word word;
-        std::memcpy(&word, source, kSize);
-        for (int64_t column = 0; column < tile.columns; ++column) {
-          std::memcpy(target + (column * kSize), &word, kSize);
-        }
-      } else if (from.column_step == 2 * kSize && to.column_step == kSize) {
-        // As in boxes[:, 0::2]. With the steps known, the compiler uses shuffles.
-        copy_row(source, 2 * kSize, target, kSize, tile.columns);
-      } else {
-        copy_row(source, from.column_step, target, to.column_step, tile.columns);
+      copy_row(from.data + (row * from.row_step), from.column_step, to.data + (row * to.row_step),
+               to.column_step, tile.columns);
+    }
+  }
+
+  void run_rows(char** data, const int64_t* row_steps, int64_t columns, int64_t rows) const {
+    std::array<char*, kMaxOperands> starts{};
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int i = 0; i < operands_; ++i) {
+        starts[i] = data[i] + (row * row_steps[i]);
       }
+      kernel_(starts.data(), uniforms_, columns);
     }
   }
 
