@@ -1,5 +1,6 @@
 """Peak memory and time of forward plus backward on the CPU, at 2^24 elements and ten times that."""
 
+import ctypes
 import re
 from pathlib import Path
 
@@ -19,6 +20,7 @@ def _status_bytes(field: str) -> int:
 
 def peak_bytes(task: timing.Task) -> int:
     """Above what was resident before. Blocks this large go straight back to the system."""
+    ctypes.CDLL(None).malloc_trim(0)  # free heap that is still resident would hide a result
     Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
     before = _status_bytes("VmRSS")
     task()
