@@ -27,7 +27,8 @@ sanitizers() {
 
 # usage: emulate PROCESSOR INSTRUCTION_SET
 emulate() {
-  local emulated=(qemu-x86_64 -cpu "$1" "$python")
+  # Without the variables that would make NumPy or torch assume the host's processor.
+  local emulated=(qemu-x86_64 -U OPENBLAS_CORETYPE -U ATEN_CPU_CAPABILITY -cpu "$1" "$python")
   "${emulated[@]}" -c "import torch, paddle_compat; assert torch.ops.paddle_compat._cpu_isa() == '$2'"
   "${emulated[@]}" -m pytest -q tests/test_contract_{values,inplace}.py tests/test_{errors,clip}.py \
     -k 'not (cuda or large_broadcast or special_values or strides)'
