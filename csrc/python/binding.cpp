@@ -98,8 +98,10 @@ PyObject* call(PyObject* capsule, PyObject* const* arguments, Py_ssize_t count) 
 }
 
 pybind11::object bind(const std::string& name, const std::string& overload) {
-  static PyMethodDef method{"direct_call", reinterpret_cast<PyCFunction>(call), METH_FASTCALL,
-                            nullptr};
+  // Python casts it back by the flag. The step through void() tells compilers that this is meant.
+  static PyMethodDef method{"direct_call",
+                            reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call)),
+                            METH_FASTCALL, nullptr};
   const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(name.c_str(), overload.c_str());
   const pybind11::capsule capsule(new DirectCall(op),
                                   [](void* direct) { delete static_cast<DirectCall*>(direct); });
