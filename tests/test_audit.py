@@ -163,10 +163,11 @@ def test_memory_does_not_grow_with_calls():
     tracemalloc.start()
     try:
         with audit() as report:
-            (before, _), (after, last) = run(100), run(1000)
+            before, _ = run(1100)  # Python 3.10 gives a function a cache on its 1,024th call
+            after, last = run(1000)
     finally:
         tracemalloc.stop()
-    assert report.sites[0].calls == 1100
+    assert report.sites[0].calls == 2100
     assert after - before < 8000  # one pointer a call
     assert last() is None
 
