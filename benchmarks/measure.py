@@ -2,16 +2,15 @@
 
 import functools
 import statistics
-import sys
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from benchmarks import rows, timing
 from benchmarks.cases import CASES, Case, Operator, aten_clamp
+from benchmarks.processes import CannotRunError, Side
 from benchmarks.rows import Row
 
 PEERS = ("torch", "compile", "paddle", "floor")
@@ -56,25 +55,23 @@ def _floor(case: Case, operands: list[Tensor], backward: bool, wait: timing.Task
     return lambda calls: copies * copy(calls)
 
 
-def _paddle(oracle: Any, row: Row) -> timing.Timer | None:
-    def ask(request: dict[str, Any]) -> dict[str, Any]:
-        answer = oracle.ask(request)
-        if answer["status"] == "crashed":
-            sys.exit(f"bench: Paddle's worker failed at {row}: {answer['message']}")
-        return answer
-
+def _paddle(paddle: Side, row: Row) -> timing.Timer | None:
     case = CASES[row.case]
     if case.reduces and row.backward:  # its time grows with the square of a slice, to minutes
         return None
     request = {"function": row.function, "options": case.options, "bounds": case.bounds}
     request |= {"backward": row.backward, "threads": row.threads}
     request |= {"dtype": row.setting.dtype, "recipes": row.recipes(case.operands)}
-    if ask(request)["status"] == "absent":
-        return None
-    return lambda calls: ask({"calls": calls})["seconds"]
+    try:
+        paddle.prepare(request)
+    except CannotRunError as error:
+        if "not registered" not in str(error):
+            raise
+        return None  # it has no CPU kernel for the dtype
+    return paddle.seconds_per_call
 
 
-def measure(row: Row, peers: Collection[str], oracle: Any, device: str, rounds: int) -> Result:
+def measure(row: Row, peers: Collection[str], paddle: Side | None, device: str, rounds: int) -> Result:
     torch.set_num_threads(row.threads)
     case, tensors = CASES[row.case], inputs(row, device)
     wait = torch.cuda.synchronize if device == "cuda" else lambda: None
@@ -90,11 +87,11 @@ def measure(row: Row, peers: Collection[str], oracle: Any, device: str, rounds: 
     }
     if "floor" in peers and case.pointwise:
         timers["floor"] = _floor(case, tensors[: case.operands], row.backward, wait)
-    if "paddle" in peers and (timer := _paddle(oracle, row)):
+    if paddle and (timer := _paddle(paddle, row)):
         timers["paddle"] = timer
     times = timing.interleaved(timers, rounds)
     return Result(
         row,
         {name: statistics.median(values) for name, values in times.items()},
-        {name: timing.ratio(times[name], times["ours"]) for name in times if name != "ours"},
+        timing.ratios(times),
     )

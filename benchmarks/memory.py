@@ -1,30 +1,19 @@
 """Peak memory and time of forward plus backward on the CPU, at 2^24 elements and ten times that."""
 
-import ctypes
-import re
-from pathlib import Path
-
 import torch
 
-from benchmarks import measure, tables, timing
+from benchmarks import measure, resident, tables, timing
 from benchmarks.cases import CASES
 from benchmarks.rows import Row, Setting
 
 GROWTH = 10
 
 
-def _status_bytes(field: str) -> int:
-    (kibibytes,) = re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())
-    return 1024 * int(kibibytes)
-
-
 def peak_bytes(task: timing.Task) -> int:
     """Above what was resident before. Blocks this large go straight back to the system."""
-    ctypes.CDLL(None).malloc_trim(0)  # free heap that is still resident would hide a result
-    Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
-    before = _status_bytes("VmRSS")
+    before = resident.restart_peak()
     task()
-    return _status_bytes("VmHWM") - before
+    return resident.peak() - before
 
 
 def _line(row: Row) -> list[object]:

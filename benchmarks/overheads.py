@@ -24,3 +24,11 @@ def unrelated_operator_seconds(rounds: int) -> dict[str, float]:
         {"plain": plain, "under rules": paddle_compat.rules()(plain)}, rounds
     )
     return {name: statistics.median(values) for name, values in times.items()}
+
+
+def summary(added: float, unrelated: dict[str, float]) -> str:
+    each = " and ".join(f"{seconds * 1e6:.1f} µs {name}" for name, seconds in unrelated.items())
+    return (
+        f"`import paddle_compat` adds {added:.2f} s to `import torch`. "
+        f"`x + x` on 16 elements takes {each}."
+    )

@@ -5,8 +5,7 @@ from typing import Any
 
 import paddle
 
-from benchmarks import rows, timing
-from parity import wire
+from benchmarks import resident, rows, timing, worker
 
 
 def find(name: str, options: dict[str, Any]) -> Callable[..., Any]:
@@ -32,22 +31,6 @@ def prepare(request: dict[str, Any]) -> timing.Task:
     return lambda: paddle.grad(operator(*tensors), operands, g)
 
 
-class Worker:
-    def __init__(self) -> None:
-        self.timer = timing.timer(lambda: None)
-
-    def answer(self, request: dict[str, Any]) -> dict[str, Any]:
-        if "calls" in request:
-            return {"status": "ok", "seconds": self.timer(request["calls"])}
-        try:
-            self.timer = timing.timer(prepare(request))
-            self.timer(1)
-        except RuntimeError as error:
-            if "not registered" not in str(error):
-                raise
-            return {"status": "absent"}  # no CPU kernel for the dtype
-        return {"status": "ok"}
-
-
 if __name__ == "__main__":
-    wire.serve(paddle.__version__, Worker().answer)
+    resident.keep_freed_memory()
+    worker.serve(paddle.__version__, prepare)

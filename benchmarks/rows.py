@@ -71,6 +71,10 @@ class Row:
         return [(shape, layout)] * operands
 
 
+def useful_threads(log2_elements: int, counts: list[int]) -> list[int]:
+    return counts if log2_elements > LARGEST_SERIAL else counts[:1]
+
+
 def make(recipe: Recipe, randn: Callable[[list[int]], Any]) -> Any:
     """In either framework."""
     shape, layout = recipe

@@ -26,18 +26,23 @@ def timer(task: Task, wait: Task = lambda: None) -> Timer:
     return seconds_per_call
 
 
-def interleaved(timers: Mapping[str, Timer], rounds: int) -> dict[str, list[float]]:
+def interleaved(
+    timers: Mapping[str, Timer],
+    rounds: int,
+    per_turn: float = SECONDS_PER_TURN,
+    seconds: float = SECONDS_PER_ROW,
+) -> dict[str, list[float]]:
     """Seconds per call in each round. Sides take turns, so a slow spell of the machine hits all."""
     calls, round_seconds = {}, 0.0
     for name, run in timers.items():
         run(1)
-        seconds = run(1)
-        if seconds < SECONDS_PER_TURN / 10:
-            seconds = run(10)
-        calls[name] = max(1, round(SECONDS_PER_TURN / seconds))
-        round_seconds += calls[name] * seconds
+        each = run(1)
+        if each < per_turn / 10:
+            each = run(10)
+        calls[name] = max(1, round(per_turn / each))
+        round_seconds += calls[name] * each
     times: dict[str, list[float]] = {name: [] for name in timers}
-    for turn in range(min(rounds, max(FEWEST_ROUNDS, int(SECONDS_PER_ROW / round_seconds)))):
+    for turn in range(int(min(rounds, max(FEWEST_ROUNDS, seconds / round_seconds)))):
         for name in list(timers)[:: -1 if turn % 2 else 1]:
             times[name].append(timers[name](calls[name]))
     return times
@@ -46,3 +51,8 @@ def interleaved(timers: Mapping[str, Timer], rounds: int) -> dict[str, list[floa
 def ratio(peer: list[float], ours: list[float]) -> float:
     """The median over the rounds of the peer's time over ours."""
     return statistics.median(a / b for a, b in zip(peer, ours, strict=True))
+
+
+def ratios(times: Mapping[str, list[float]]) -> dict[str, float]:
+    """That, for every side but "ours"."""
+    return {name: ratio(each, times["ours"]) for name, each in times.items() if name != "ours"}

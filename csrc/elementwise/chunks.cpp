@@ -2,9 +2,7 @@
 
 #include <ATen/ExpandUtils.h>
 #include <ATen/Parallel.h>
-#include <ATen/ThreadLocalState.h>
 #include <ATen/ops/add.h>
-#include <ATen/ops/arange.h>
 #include <ATen/ops/sum.h>
 #include <c10/util/accumulate.h>
 
@@ -14,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/threads.h"
 #include "elementwise/launch.h"
 
 namespace paddle_compat::elementwise {
@@ -84,20 +83,6 @@ struct Split {
   }
 };
 
-// at::parallel_for is serial unless this library is itself built with OpenMP.
-void on_threads(const std::vector<Chunk>& chunks, const auto& work) {
-  const at::ThreadLocalState state;
-  const at::Tensor indices = at::arange(std::ssize(chunks), at::kLong);
-  auto iter = at::TensorIteratorConfig().add_const_input(indices).build();
-  iter.for_each(
-      [&](char** data, const int64_t* /*strides*/, int64_t count, int64_t /*rows*/) {
-        const at::ThreadLocalStateGuard guard(state);
-        const int64_t first = *reinterpret_cast<const int64_t*>(data[0]);
-        std::for_each_n(chunks.begin() + first, count, work);
-      },
-      /*grain_size=*/1);
-}
-
 class Chunks {
  public:
   Chunks(const Kernels& kernels, Outputs which, const Call& call, c10::Device device)
@@ -125,7 +110,7 @@ class Chunks {
       fill(whole);
       return;
     }
-    on_threads(shares, [this](const Chunk& share) { fill(share); });
+    on_threads(std::ssize(shares), [&](int64_t share) { fill(shares[share]); });
     std::ranges::for_each(splits | std::views::reverse, &Split::finish);
   }
 

@@ -11,17 +11,24 @@ namespace paddle_compat::elementwise {
 // The best instruction set that we have kernels for. Obeys ATEN_CPU_CAPABILITY.
 Isa cpu_isa();
 
-template <class Family>
-CpuKernel find_cpu_kernel(int formula, c10::ScalarType dtype, Outputs outputs) {
+// Calls visitor<kIsa>() for that instruction set.
+template <class Visitor>
+auto visit_isa(const Visitor& visitor) {
 #ifdef __x86_64__
   if (cpu_isa() == Isa::kAvx512) {
-    return CpuKernels<Family, Isa::kAvx512>::find(formula, dtype, outputs);
+    return visitor.template operator()<Isa::kAvx512>();
   }
   if (cpu_isa() == Isa::kAvx2) {
-    return CpuKernels<Family, Isa::kAvx2>::find(formula, dtype, outputs);
+    return visitor.template operator()<Isa::kAvx2>();
   }
 #endif
-  return CpuKernels<Family, Isa::kBaseline>::find(formula, dtype, outputs);
+  return visitor.template operator()<Isa::kBaseline>();
+}
+
+template <class Family>
+CpuKernel find_cpu_kernel(int formula, c10::ScalarType dtype, Outputs outputs) {
+  return visit_isa(
+      [&]<Isa kIsa> { return CpuKernels<Family, kIsa>::find(formula, dtype, outputs); });
 }
 
 // Every operand of `iter` has the kernel's dtype.

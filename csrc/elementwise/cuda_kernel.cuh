@@ -15,7 +15,8 @@
 
 namespace paddle_compat::elementwise {
 
-// As Tensor::to, which reaches a half type through float32.
+// As Tensor::to, which reaches a half type through float32. Calls name the namespace, since c10 has
+// a `convert` too.
 template <class To, class From>
 __device__ __forceinline__ To convert(From value) {
   if constexpr (std::is_same_v<To, From>) {
@@ -93,13 +94,14 @@ __device__ __forceinline__ void apply_dense(const CudaOperands& operands, std::i
   };
   const auto load = [&](int i) {
     const CudaOperand& input = operands.tensors[i];
-    return input.is_uniform ? Elements::filled(convert<T>(read_uniform<T>(input))) : *at(i);
+    return input.is_uniform ? Elements::filled(elementwise::convert<T>(read_uniform<T>(input)))
+                            : *at(i);
   };
   apply_formula<F, T, kCount>(operands, load, [&](int i, const auto& results) {
     Elements rounded;
 #pragma unroll
     for (int lane = 0; lane < kCount; ++lane) {
-      rounded[lane] = convert<T>(results[lane]);
+      rounded[lane] = elementwise::convert<T>(results[lane]);
     }
     *at(i) = rounded;
   });
@@ -151,13 +153,13 @@ class StridedElements {
   __device__ __forceinline__ auto load(int i, const CudaOperand& input) const {
     using Elements = Packet<T, kStridedElements>;
     if (input.data == nullptr) {
-      return Elements::filled(convert<T>(read_uniform<T>(input)));
+      return Elements::filled(elementwise::convert<T>(read_uniform<T>(input)));
     }
     Elements values;
     visit_dtype<Dtypes::kFloatsAndInts>(input.dtype, [&](auto stored) {
 #pragma unroll
       for (int lane = 0; lane < kStridedElements; ++lane) {
-        values[lane] = convert<T>(*address<decltype(stored)>(i, lane, input));
+        values[lane] = elementwise::convert<T>(*address<decltype(stored)>(i, lane, input));
       }
     });
     return values;
@@ -170,7 +172,8 @@ class StridedElements {
 #pragma unroll
       for (int lane = 0; lane < kStridedElements; ++lane) {
         if (exists_[lane]) {
-          *address<decltype(stored)>(i, lane, output) = convert<decltype(stored)>(values[lane]);
+          *address<decltype(stored)>(i, lane, output) =
+              elementwise::convert<decltype(stored)>(values[lane]);
         }
       }
     });

@@ -17,7 +17,7 @@
 namespace paddle_compat::elementwise {
 
 inline constexpr int kMaxInputs = 3;
-inline constexpr int kMaxUniforms = 2;
+inline constexpr int kMaxUniforms = 4;
 inline constexpr int kMaxOutputs = 2;
 
 struct Arity {

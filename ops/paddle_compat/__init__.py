@@ -4,6 +4,7 @@ from paddle_compat import nn, optim
 from paddle_compat._indexing import gather, scatter, split
 from paddle_compat._library import cmake_prefix_path, library_path
 from paddle_compat._models.loading import load_model
+from paddle_compat._models.optimizing import optimize
 from paddle_compat._param_attr import L2Decay, ParamAttr
 from paddle_compat._porting.audit import audit
 from paddle_compat._porting.replay import compare, recorder_path
@@ -56,6 +57,7 @@ __all__ = [
     "mul",
     "nn",
     "optim",
+    "optimize",
     "recorder_path",
     "round_",
     "rules",

@@ -12,6 +12,7 @@ from pathlib import Path
 from parity import wire
 
 ROOT = Path(__file__).parents[2]
+SOURCE_FOLDERS = ("ops", "tools", "tests")
 SECONDS_TO_ANSWER = 120
 
 
@@ -92,8 +93,10 @@ def interpreter(release):
 class Oracle:
     """Asks a worker process, and replaces it when a case kills or hangs it."""
 
-    def __init__(self, command, number, seconds=SECONDS_TO_ANSWER):
+    def __init__(self, command, number, seconds=SECONDS_TO_ANSWER, variables=None):
+        """`variables` are added to the worker's environment."""
         self.command, self.number, self.seconds, self.process = command, number, seconds, None
+        self.variables = variables or {}
 
     @classmethod
     def of(cls, release):
@@ -124,8 +127,9 @@ class Oracle:
                 text=True,
                 env={
                     **os.environ,
-                    "PYTHONPATH": os.pathsep.join(str(ROOT / name) for name in ("tools", "tests")),
+                    "PYTHONPATH": os.pathsep.join(str(ROOT / name) for name in SOURCE_FOLDERS),
                     "OMP_NUM_THREADS": "1",
+                    **self.variables,
                 },
             )
             os.close(writing)

@@ -1,8 +1,9 @@
 // conv2d and its transpose: Paddle's padding rules around ATen's convolution.
 
-#include <ATen/ops/conv2d.h>
 #include <ATen/ops/conv_transpose2d.h>
+#include <ATen/ops/silu.h>
 
+#include "ops/windows/cpu_convolution.h"
 #include "ops/windows/window.h"
 
 namespace paddle_compat {
@@ -40,13 +41,53 @@ struct Convolution {
   Padding padding;
 };
 
-TensorVector conv2d(const Arguments& args) {
+// ATen pads both sides of an axis alike, so any other padding is added to x.
+Conv2d for_aten(const Arguments& args) {
   Convolution c(args);
   c.padding.make_room(args, c.x, c.window, c.stride);
   const bool even = c.padding.is_even();
-  return {
-      c.format.from_aten(at::conv2d(even ? c.x : c.padding.add_to(c.x), c.weight, c.bias, c.stride,
-                                    even ? c.padding.even() : Ints2{}, c.dilation, c.groups))};
+  return {.x = even ? c.x : c.padding.add_to(c.x),
+          .weight = c.weight,
+          .bias = c.bias,
+          .stride = c.stride,
+          .padding = even ? c.padding.even() : Ints2{},
+          .dilation = c.dilation,
+          .groups = c.groups};
+}
+
+TensorVector conv2d(const Arguments& args) {
+  return {DataFormat(args).from_aten(for_aten(args).by_aten())};
+}
+
+at::Tensor activated(const at::Tensor& x, std::string_view activation) {
+  if (activation == "relu") {
+    return x.relu();
+  }
+  if (activation == "sigmoid") {
+    return x.sigmoid();
+  }
+  if (activation == "swish") {
+    return at::silu(x);
+  }
+  return activation == "hardswish" ? call("hardswish", {x})[0] : x;
+}
+
+// What loaded models call: conv2d and an activation, with the result in any memory layout.
+// See Note [Convolution on the CPU].
+TensorVector fused_conv2d(const Arguments& args) {
+  const std::string_view activation =
+      choice(args, "activation", {"none", "relu", "sigmoid", "swish", "hardswish"});
+  const DataFormat format(args);
+  const Conv2d conv = for_aten(args);
+  if (!suits_onednn(conv)) {
+    return {format.from_aten(activated(conv.by_aten(), activation))};
+  }
+  if (args["constant_weight"].toBool()) {
+    if (const std::optional<at::Tensor> out = convolve_prepacked(conv, activation)) {
+      return {format.from_aten(*out)};
+    }
+  }
+  return {format.from_aten(activated(convolve_channels_last(conv), activation))};
 }
 
 // The rows and columns that are added at the end: `output_padding`, or what `output_size` needs.
@@ -87,6 +128,10 @@ TORCH_LIBRARY_FRAGMENT(paddle_compat, m) {
       R"(str padding_algorithm="EXPLICIT", int[2] dilation=1, int groups=1, )"
       R"(str data_format="NCHW")";
   define_composite(m, "conv2d" + first + ") -> Tensor", conv2d);
+  define_composite(
+      m,
+      "fused_conv2d" + first + R"(, str activation="none", bool constant_weight=False) -> Tensor)",
+      fused_conv2d);
   define_composite(
       m,
       "conv2d_transpose" + first + ", int[2] output_padding=0, SymInt[] output_size=[]) -> Tensor",

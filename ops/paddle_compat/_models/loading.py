@@ -8,6 +8,7 @@ import torch
 from paddle_compat._arguments import checked_version
 from paddle_compat._files import FilePath, FormatError, explaining
 from paddle_compat._files.program import Program
+from paddle_compat._models.module import LoadedModel
 from paddle_compat._porting.saving import to_tensor
 
 NEWEST_RELEASE = "3.3"
@@ -37,6 +38,21 @@ def load_model(
     Raises:
         ValueError: If a file is damaged or of another kind, or holds what is not supported.
     """
+    from paddle_compat._models import rewrites
+
+    model = load_unfused(path, version=version, outputs=outputs, batch_norm=batch_norm)
+    rewrites.rewrite(model, rewrites.FOR_TRAINING)
+    return model
+
+
+def load_unfused(
+    path: FilePath,
+    *,
+    version: str | None = None,
+    outputs: str | Sequence[str] | None = None,
+    batch_norm: str = "saved",
+) -> LoadedModel:
+    """The model with one step for each of Paddle's operators."""
     # These bring in protobuf and the converters, which most programs never need.
     from paddle_compat._files.saved_model import SavedModel
     from paddle_compat._models import convert

@@ -1,4 +1,4 @@
-"""The module that `load_model` returns. Pickles import this file, so its names must stay."""
+"""What `load_model` and `optimize` return. Pickles import this file, so its names must stay."""
 
 import operator
 from dataclasses import dataclass
@@ -48,6 +48,22 @@ class LoadedModel(fx.GraphModule):
         return _restore, (list(map(_row, self.graph.nodes)),), state
 
 
+class OptimizedModel(LoadedModel):
+    """A loaded model whose weights have been folded together, so that it can only infer."""
+
+    def train(self, mode: bool = True) -> "OptimizedModel":
+        if mode:
+            raise RuntimeError(
+                "paddle_compat.optimize: an optimized model is for inference only; train the "
+                "original, and optimize it again"
+            )
+        return super().train(False)
+
+    def __reduce__(self) -> Any:
+        restore, (rows,), state = super().__reduce__()
+        return restore, (rows, OptimizedModel), state
+
+
 @dataclass(frozen=True)
 class _Result:
     """Stands for a node among another's arguments."""
@@ -64,7 +80,7 @@ def _row(node: fx.Node) -> _Row:
     return node.name, node.op, target, args, kwargs, node.type
 
 
-def _restore(rows: list[_Row]) -> LoadedModel:
+def _restore(rows: list[_Row], kind: type[LoadedModel] = LoadedModel) -> LoadedModel:
     graph = fx.Graph()
     nodes: dict[str, fx.Node] = {}
     for name, opcode, target, *arguments, annotation in rows:
@@ -74,6 +90,6 @@ def _restore(rows: list[_Row]) -> LoadedModel:
             arguments, lambda each: nodes[each.name] if isinstance(each, _Result) else each
         )
         nodes[name] = graph.create_node(opcode, target, args, kwargs, name, annotation)
-    model = LoadedModel()
+    model = kind()
     model.graph = graph
     return model

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
-from paddle_compat._models.module import LoadedModel
+from paddle_compat._models.module import LoadedModel, OptimizedModel
 from paddle_compat._porting.saving import is_dense
 
 _BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
@@ -80,6 +80,8 @@ def unwrapped_modules(root: nn.Module) -> Iterator[tuple[str, nn.Module]]:
 def _obstacle(module: nn.Module, own: dict[str, Tensor]) -> str | None:
     if _has_lost_types(module):
         return "is scripted, traced or exported, which hides its layers' types; use the original"
+    if isinstance(module, OptimizedModel):
+        return "is optimized, which has folded Paddle's weights together; use the original"
     # The older weight_norm, spectral_norm and prune compute `weight` from weight_v or weight_orig.
     computed = (match[1] for name in own if (match := re.fullmatch(r"(.+)_(v|orig)", name)))
     if nn.utils.parametrize.is_parametrized(module) or any(

@@ -55,17 +55,21 @@ class Export:
         facts += [ast.dump(ast.parse(source)) for source in sources]
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
+    @property
+    def is_made(self):
+        stamp = self.folder / "complete"
+        return stamp.exists() and stamp.read_text() == self.digest
+
     def make(self, paddles):
         """Has Paddle write the folder, unless it is up to date."""
-        stamp, digest = self.folder / "complete", self.digest
-        if stamp.exists() and stamp.read_text() == digest:
+        if self.is_made:
             return
         if self.model.package:
             packages.folder(self.model.package)
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir(parents=True)
         paddles[self.release].perform(self.model, dtype=self.dtype, folder=str(self.folder))
-        stamp.write_text(digest)
+        (self.folder / "complete").write_text(self.digest)
 
     def answers(self, paddles):
         """A published model has one set of answers: those of the first release, for its files."""

@@ -1,0 +1,1 @@
+"""Whole saved models beside their peers: `python -m benchmarks.models`."""

@@ -1,0 +1,48 @@
+"""Measures whole models beside their peers. A ratio is the peer's time over ours."""
+
+from benchmarks import runs
+from benchmarks.models import measure, tables
+from benchmarks.models.cases import CASES, INFERENCE, TRAINING
+from benchmarks.models.sides import Job
+from benchmarks.tables import times
+
+QUICK_MODELS, QUICK_ROUNDS = ["ocr_cls", "ocr_det"], 3
+
+
+def main() -> None:
+    parser = runs.parser("models", __doc__, rounds=9)
+    runs.add_device_options(parser)
+    parser.add_argument("--quick", action="store_true", help="a minute: two models, no memory")
+    parser.add_argument("--models", nargs="+", choices=CASES)
+    parser.add_argument("--tasks", nargs="+", choices=[TRAINING, INFERENCE])
+    options = parser.parse_args()
+    tasks = options.tasks or [TRAINING, INFERENCE]
+    counts = runs.thread_counts(options)[: 1 if options.quick else None]
+    jobs = [
+        Job(model, task, threads, options.device)
+        for task in tasks
+        for model in options.models or (QUICK_MODELS if options.quick else CASES)
+        for threads in counts
+    ]
+    rounds = min(options.rounds, QUICK_ROUNDS) if options.quick else options.rounds
+    measures_memory = options.device == "cpu" and not options.quick
+
+    run = runs.Run(options.json, len(jobs), options.device)
+    for job in jobs:
+        result = measure.times(job, rounds)
+        if measures_memory and job.threads == counts[0]:
+            result = measure.with_memory(result)
+        figures = [
+            f"{job.model}, {job.task}, {job.threads} thread(s): {result.seconds['ours'] * 1e3:.1f} ms",
+            *(f"{peer} {times(ratio)}" for peer, ratio in result.ratios.items()),
+            *(f"{side} cannot run it" for side in result.cannot_run),
+        ]
+        run.add(result, "; ".join(figures))
+    parts = [f"{task.title()}:\n\n{tables.speed(run.results, task)}" for task in tasks]
+    if measures_memory:
+        parts.append(f"Peak memory, MiB:\n\n{tables.memory(run.results)}")
+    run.report(*parts, *[tables.misses(run.results)] * (options.device == "cpu"))
+
+
+if __name__ == "__main__":
+    main()

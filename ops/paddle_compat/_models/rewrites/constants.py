@@ -1,0 +1,50 @@
+"""Passes that do beforehand the work that is the same in every call of an inference model."""
+
+from torch import Tensor, fx
+
+from paddle_compat import nn
+from paddle_compat._models.rewrites.editor import Editor
+
+# A constant stays a computation if it has more elements than this and than its operands.
+_MAX_GROWN_ELEMENTS = 2**20
+
+
+def remove_dropout(editor: Editor) -> None:
+    """One that scales down in eval mode stays."""
+    for node in editor.graph.nodes:
+        layer = editor.model.get_submodule(node.target) if node.op == "call_module" else None
+        if isinstance(layer, nn.Dropout) and (layer.mode == "upscale_in_train" or layer.p == 0):
+            editor.replace(node, node.args[0])
+
+
+def _elements(value: object) -> int:
+    parts = value if isinstance(value, list | tuple) else [value]
+    return sum(each.numel() for each in parts if isinstance(each, Tensor))
+
+
+def _constant_values(editor: Editor) -> dict[fx.Node, object]:
+    interpreter = fx.Interpreter(editor.model, garbage_collect_values=False)
+    values = interpreter.env
+    for node in editor.graph.nodes:
+        # A buffer follows `.to()`, so it cannot stand for what must stay on the CPU.
+        can_fold = node.op not in ("placeholder", "call_module", "output") and node.target != "cpu"
+        if can_fold and all(each in values for each in node.all_input_nodes):
+            value = interpreter.run_node(node)
+            given = sum(_elements(values[each]) for each in node.all_input_nodes)
+            if node.op == "get_attr" or _elements(value) <= max(given, _MAX_GROWN_ELEMENTS):
+                values[node] = value
+    return values
+
+
+def fold_constants(editor: Editor) -> None:
+    """Only tensors are kept: the dtype and the device must go on following `.to()`."""
+    values = _constant_values(editor)
+    for node in reversed(editor.graph.nodes):  # so that the steps before one are erased unseen
+        value = values.get(node)
+        if node.op == "get_attr" or not isinstance(value, Tensor):
+            continue
+        constant = editor.constant(value.contiguous(), node.name, before=node)
+        if any(user.op == "output" for user in node.users):  # its receiver may write to it
+            with editor.graph.inserting_before(node):
+                constant = editor.graph.call_method("clone", (constant,))
+        editor.replace(node, constant)

@@ -1,0 +1,111 @@
+"""Passes that give a convolution its neighbours' work, and choose how it runs."""
+
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, fx
+from torch.nn import functional
+
+from paddle_compat._models.rewrites.editor import (
+    Editor,
+    arguments,
+    either_order,
+    is_call,
+    is_inner_call,
+    ops,
+)
+
+CONVOLUTIONS = (ops.conv2d, ops.fused_conv2d, ops.conv2d_transpose)
+_ACTIVATIONS: dict[Any, str] = {
+    torch.relu: "relu",
+    torch.sigmoid: "sigmoid",
+    functional.silu: "swish",
+    ops.hardswish: "hardswish",
+}
+
+
+@dataclass(frozen=True)
+class Convolution:
+    """A call whose weight is one of the module's tensors."""
+
+    node: fx.Node
+    arguments: dict[str, Any]
+    weight: Tensor
+
+    @classmethod
+    def of(cls, editor: Editor, value: Any) -> "Convolution | None":
+        if not is_call(value, *CONVOLUTIONS):
+            return None
+        found = arguments(value)
+        weight, groups = editor.weight(found["weight"]), found["groups"]
+        if weight is None or weight.dim() != 4 or groups < 1 or len(weight) % groups:
+            return None
+        return cls(value, found, weight)
+
+    @property
+    def is_transposed(self) -> bool:
+        return self.node.target is ops.conv2d_transpose
+
+    @property
+    def channels(self) -> int:
+        """The result's."""
+        if self.is_transposed:
+            return self.weight.shape[1] * self.arguments["groups"]
+        return self.weight.shape[0]
+
+    @property
+    def is_open_ended(self) -> bool:
+        """Whether it has no activation yet, and only one node reads its result."""
+        return len(self.node.users) == 1 and self.arguments.get("activation", "none") == "none"
+
+    def is_per_channel(self, tensor: Tensor) -> bool:
+        """Whether it has the result's dtype, and broadcasts as one number for each channel."""
+        shape = [1] * (4 - tensor.dim()) + list(tensor.shape)
+        size = shape.pop(1 if self.arguments["data_format"] == "NCHW" else -1)
+        return (shape, tensor.dtype) == ([1] * 3, self.weight.dtype) and size in (1, self.channels)
+
+
+def fuse_bias(editor: Editor) -> None:
+    """Paddle saves a convolution's bias as an addition of its own."""
+    for node in editor.calls(operator.add):
+        for first, second in either_order(node):
+            conv, viewed = Convolution.of(editor, first), editor.viewed_weight(second)
+            if not (conv and viewed and conv.is_open_ended and conv.arguments["bias"] is None):
+                continue
+            bias, view = viewed
+            saved = editor.weight(bias)
+            if saved is not None and saved.shape == (conv.channels,) and conv.is_per_channel(view):
+                editor.replace(node, editor.call_again(node, first, bias=bias))
+                break
+
+
+def free_layouts(editor: Editor) -> None:
+    """Lets each convolution choose its result's memory layout. The outputs stay contiguous."""
+    affected = set()
+    for node in editor.graph.nodes:
+        if is_call(node, ops.conv2d):
+            node.target = ops.fused_conv2d
+        if is_call(node, ops.fused_conv2d) or not affected.isdisjoint(node.all_input_nodes):
+            affected.add(node)
+    output = editor.graph.output_node()
+    for result in output.all_input_nodes:
+        if result in affected and not is_call(result, torch.nested.nested_tensor_from_jagged):
+            with editor.graph.inserting_before(output):
+                output.replace_input_with(result, editor.graph.call_method("contiguous", (result,)))
+
+
+def fuse_activation(editor: Editor) -> None:
+    for node in editor.calls(*_ACTIVATIONS):
+        conv: Any = node.args[0]
+        if is_inner_call(conv, ops.fused_conv2d) and arguments(conv)["activation"] == "none":
+            activation = _ACTIVATIONS[node.target]
+            editor.replace(node, editor.call_again(node, conv, activation=activation))
+
+
+def prepack_weights(editor: Editor) -> None:
+    """Lets the back end keep its own copy of each constant weight, in the layout that it wants."""
+    for node in editor.calls(ops.fused_conv2d):
+        if Convolution.of(editor, node):
+            editor.replace(node, editor.call_again(node, node, constant_weight=True))

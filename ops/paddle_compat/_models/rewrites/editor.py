@@ -1,0 +1,99 @@
+"""What passes read and change a graph with. See Note [Rewrites]."""
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, fx
+
+from paddle_compat._models.module import LoadedModel
+from paddle_compat._models.names import Namespace
+from paddle_compat._torch import private
+
+ops = torch.ops.paddle_compat
+
+_VIEWS = ("unsqueeze", "reshape")  # how a saved graph lines a bias up with the channels
+
+
+def is_call(value: Any, *functions: Callable[..., Any]) -> bool:
+    return isinstance(value, fx.Node) and value.op == "call_function" and value.target in functions
+
+
+def is_inner_call(value: Any, *functions: Callable[..., Any]) -> bool:
+    """Whether it is such a call, and only one node reads its result."""
+    return is_call(value, *functions) and len(value.users) == 1
+
+
+def either_order(node: fx.Node) -> tuple[tuple[Any, Any], ...]:
+    """The operands of a sum or a product."""
+    first, second = node.args
+    return (first, second), (second, first)
+
+
+def arguments(node: fx.Node) -> dict[str, Any]:
+    """Those of a call of one of our operators, by name and with the defaults."""
+    packet: Any = node.target
+    declared = private.schema(packet.default).arguments
+    defaults = {each.name: each.default_value for each in declared}
+    return defaults | dict(zip(defaults, node.args, strict=False)) | node.kwargs
+
+
+class Editor:
+    def __init__(self, model: LoadedModel) -> None:
+        self.model, self.graph = model, model.graph
+        self._names = Namespace([*dir(model), *LoadedModel.__annotations__])
+
+    def calls(self, *functions: Callable[..., Any]) -> Iterator[fx.Node]:
+        """In order. The graph may change meanwhile."""
+        return (node for node in self.graph.nodes if is_call(node, *functions))
+
+    def weight(self, value: Any) -> Tensor | None:
+        """The module's own tensor, if the value is one."""
+        if not isinstance(value, fx.Node) or value.op != "get_attr":
+            return None
+        found = operator.attrgetter(str(value.target))(self.model)
+        return found if isinstance(found, Tensor) else None
+
+    def viewed_weight(self, value: Any) -> tuple[fx.Node, Tensor] | None:
+        """If the value is a weight in another shape: the weight's node, and the value."""
+        steps = []
+        while isinstance(value, fx.Node) and value.op == "call_method" and value.target in _VIEWS:
+            if len(value.all_input_nodes) > 1:  # the shape varies
+                return None
+            steps.append(value)
+            value = value.args[0]
+        if (tensor := self.weight(value)) is None:
+            return None
+        try:
+            for step in reversed(steps):
+                tensor = getattr(tensor.detach(), str(step.target))(*step.args[1:])
+        except (IndexError, RuntimeError):  # a damaged file's, which fails when it runs
+            return None
+        return value, tensor
+
+    def constant(self, tensor: Tensor, stem: str, before: fx.Node) -> fx.Node:
+        name = self._names.attribute(stem)
+        self.model.register_buffer(name, tensor)
+        with self.graph.inserting_before(before):
+            return self.graph.get_attr(name)
+
+    def call(self, before: fx.Node, function: Callable[..., Any], *args: Any) -> fx.Node:
+        with self.graph.inserting_before(before):
+            return self.graph.call_function(function, args)
+
+    def call_again(self, before: fx.Node, call: fx.Node, **changes: Any) -> fx.Node:
+        """Repeats a call of one of our operators, with some arguments changed."""
+        changed = arguments(call) | changes
+        count = max(len(call.args), *(list(changed).index(name) + 1 for name in changes))
+        function: Any = call.target
+        return self.call(before, function, *list(changed.values())[:count])
+
+    def replace(self, node: fx.Node, new: fx.Node) -> None:
+        """Also erases whatever only `node` needed."""
+        node.replace_all_uses_with(new)
+        unused = [node]
+        while unused:
+            inputs = unused[-1].all_input_nodes
+            self.graph.erase_node(unused.pop())
+            unused += [each for each in inputs if not each.users and each.op != "placeholder"]
