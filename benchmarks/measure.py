@@ -71,7 +71,9 @@ def _paddle(paddle: Side, row: Row) -> timing.Timer | None:
     return paddle.seconds_per_call
 
 
-def measure(row: Row, peers: Collection[str], paddle: Side | None, device: str, rounds: int) -> Result:
+def measure(
+    row: Row, peers: Collection[str], paddle: Side | None, device: str, rounds: int
+) -> Result:
     torch.set_num_threads(row.threads)
     case, tensors = CASES[row.case], inputs(row, device)
     wait = torch.cuda.synchronize if device == "cuda" else lambda: None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 DTYPES = ("float32", "float64", "bfloat16", "float16")
-LAYOUTS = ("contiguous", "channels-last", "strided", "broadcast")
+LAYOUTS = ("contiguous", "channels-last", "strided", "broadcast", "column")
 SIZES = (4, 12, 16, 20, 24)  # log2 of the number of elements
 LARGEST_SERIAL = 12  # up to this size no side uses a second thread
 
@@ -62,8 +62,9 @@ class Row:
         if self.case == "mul":  # a fully connected layer, with two axes to flatten
             fits = layout in ("contiguous", "strided")
             return [((height, 2, width // 2), layout), ((width, width), "contiguous")] * fits
-        if layout == "broadcast":
-            return [((width,), "contiguous"), ((height, width), "contiguous")] * (operands == 2)
+        if layout in ("broadcast", "column"):  # x is one row, or one column
+            x = (width,) if layout == "broadcast" else (height, 1)
+            return [(x, "contiguous"), ((height, width), "contiguous")] * (operands == 2)
         channels = min(width, 64)
         shape = (
             (1, height, width // channels, channels) if "channels" in layout else (height, width)

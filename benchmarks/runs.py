@@ -35,7 +35,9 @@ def json_path(name: str) -> Path:
 def parser(name: str, description: str | None, rounds: int) -> argparse.ArgumentParser:
     """With --rounds and --json."""
     made = argparse.ArgumentParser(description=description)
-    made.add_argument("--rounds", type=positive, default=rounds, help=f"at most; {rounds} by default")
+    made.add_argument(
+        "--rounds", type=positive, default=rounds, help=f"at most; {rounds} by default"
+    )
     made.add_argument("--json", type=Path, default=json_path(name), help="the file to write")
     return made
 

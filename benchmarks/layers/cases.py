@@ -225,7 +225,9 @@ LAYERS: dict[str, Case] = {
     "BatchNorm2D": _layers(nn.BatchNorm2D(CHANNELS), _stock_batch_norm(), _image),
     "BatchNorm3D": _layers(nn.BatchNorm3D(CHANNELS), _stock_batch_norm(), _volume),
     "LayerNorm": _layers(nn.LayerNorm(WIDTH), torch.nn.LayerNorm(WIDTH), _matrix),
-    "Embedding": _layers(nn.Embedding(WIDTH, WIDTH), torch.nn.Embedding(WIDTH, WIDTH), given=_classes),
+    "Embedding": _layers(
+        nn.Embedding(WIDTH, WIDTH), torch.nn.Embedding(WIDTH, WIDTH), given=_classes
+    ),
     "Dropout": _layers(nn.Dropout(), torch.nn.Dropout(), _matrix),
     "AvgPool2D": _layers(nn.AvgPool2D(2), torch.nn.AvgPool2d(2), _image),
     "MaxPool2D": _layers(nn.MaxPool2D(2), torch.nn.MaxPool2d(2), _image),

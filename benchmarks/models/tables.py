@@ -47,14 +47,18 @@ def misses(results: list[Result]) -> str:
 
 
 def _by_model(results: list[Result], task: str) -> dict[str, list[Result]]:
-    found = {name: [r for r in results if (r.job.model, r.job.task) == (name, task)] for name in CASES}
+    found = {
+        name: [r for r in results if (r.job.model, r.job.task) == (name, task)] for name in CASES
+    }
     return {name: each for name, each in found.items() if each}
 
 
 def speed(results: list[Result], task: str) -> str:
     """A cell has a figure for each number of threads."""
     peers = {k: v for k, v in _PEERS[task].items() if any(k in each.ratios for each in results)}
-    columns: dict[str, Callable[[Result], str]] = {"Ours, ms": lambda r: times(r.seconds["ours"] * 1e3)}
+    columns: dict[str, Callable[[Result], str]] = {
+        "Ours, ms": lambda r: times(r.seconds["ours"] * 1e3)
+    }
     for peer, title in peers.items():
         columns[title] = lambda r, peer=peer: times(r.ratios.get(peer))  # type: ignore[misc]
     lines = [

@@ -11,7 +11,6 @@
 
 #include "core/checks.h"
 #include "core/huge_pages.h"
-#include "core/recycler.h"
 
 namespace paddle_compat {
 namespace {
@@ -90,8 +89,7 @@ at::Tensor allocate_on_cpu(c10::SymIntArrayRef shape, Tensors like, c10::ScalarT
   constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::CPU);
   const at::IntArrayRef sizes = C10_AS_INTARRAYREF_SLOW(shape);
   const size_t bytes = c10::multiply_integers(sizes) * c10::elementSize(dtype);
-  c10::Allocator* recycler = recycler_for(bytes);
-  c10::Allocator* allocator = recycler == nullptr ? c10::GetCPUAllocator() : recycler;
+  c10::Allocator* allocator = c10::GetCPUAllocator();
   at::Tensor result = all_contiguous(like)
                           ? at::detail::empty_generic(sizes, allocator, kKeys, dtype, std::nullopt)
                           : at::detail::empty_strided_generic(

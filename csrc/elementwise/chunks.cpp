@@ -157,7 +157,7 @@ class Chunks {
     return best;
   }
 
-  // The tensor itself if a kernel for `dtype` can read it, or else a copy in recycled memory.
+  // The tensor itself if a kernel for `dtype` can read it, or else a copy.
   at::Tensor readable(const at::Tensor& tensor, c10::ScalarType dtype) const {
     return can_access(tensor, dtype, device_)
                ? tensor

@@ -15,8 +15,12 @@ from support.opaque import RUNNING_SUM
 from support.samples import ROWS
 
 INSIDE_COMPOSITES = {"straight_through", "straight_through_grad", "warpctc", "warpctc_grad"}
-# Only loaded models call these. Their tests are test_detection.py and test_sequences.py.
-OF_SAVED_MODELS = {"yolo_box", "multiclass_nms3", "nms_survivors", "gru", "lstm", "crf_decoding"}
+# Only loaded models call these. Their tests are test_detection.py, test_sequences.py,
+# test_chains.py and test_fused.py.
+OF_SAVED_MODELS = {
+    *("yolo_box", "multiclass_nms3", "nms_survivors", "gru", "lstm", "crf_decoding"),
+    *("scale_shift", "scaled_hardswish", "chain", "chain_grad", "fused_conv2d", "fused_batch_norm"),
+}
 
 
 def test_every_schema_has_a_record():

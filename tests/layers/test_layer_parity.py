@@ -11,6 +11,7 @@ from parity import wire
 from parity.layers import RELEASES, cases, exceptions
 from parity.layers.judge import judge
 from parity.layers.port import Port
+from support.calls import OurCalls
 from support.layer_cases import recorded
 
 # How many recorded cases need each exception, in 2.6.2 and 3.3.1.
@@ -46,6 +47,22 @@ def test_replay(op):
     for each in found.values():
         compared = sum(verdict.kind == "compared" for verdict in each)
         assert compared >= (50 if op.removeprefix("nn.") in cases.LAYERS else 300)
+
+
+LOSSES = (
+    "cross_entropy binary_cross_entropy binary_cross_entropy_with_logits smooth_l1_loss ctc_loss"
+)
+
+
+@pytest.mark.parametrize(
+    "op", ["median", "gather", "scatter", *(f"nn.functional.{name}" for name in LOSSES.split())]
+)
+def test_replay_without_the_shortcuts_of_eager_mode(op):
+    """A dispatch mode gets the route that compilers get. See csrc/composite/plain.h."""
+    with OurCalls():
+        kinds = [each.kind for n in RELEASES for each in verdicts(n, op, Port(n), count=100)]
+    assert "failed" not in kinds
+    assert "compared" in kinds
 
 
 @pytest.mark.cuda

@@ -29,7 +29,7 @@ def paddles():
 @pytest.mark.parametrize(("name", "release"), ROWS)
 def test_a_loaded_model_meets_every_target(name, release, paddles):
     figures = dict(judge.measure(MODELS[name], release, paddles))
-    assert set(figures) == COLUMNS[name]
+    assert set(figures) == {"optimized", *COLUMNS[name]}
     assert {column: figure for column, figure in figures.items() if not figure.is_met} == {}
 
 

@@ -7,6 +7,8 @@
 #include <ATen/ops/zeros.h>
 
 #include "composite/attributes.h"
+#include "composite/host.h"
+#include "composite/plain.h"
 #include "composite/straight_through.h"
 #include "core/layout.h"
 
@@ -19,7 +21,11 @@ at::Tensor rows(const Arguments& args, const c10::SymInt& count) {
   const at::Tensor& index = args.tensor("index");
   PADDLE_COMPAT_CHECK(args.name(), index.dim() < 2 || (index.dim() == 2 && index.sym_size(1) == 1),
                       "index must be 0-D, 1-D or one column, but its shape is ", index.sym_sizes());
-  const at::Tensor flat = index.reshape(-1).to(at::kLong);
+  const at::Tensor flat = (index.dim() == 1 ? index : index.reshape(-1)).to(at::kLong);
+  if (is_plain_cpu(flat) &&
+      std::ranges::all_of(integers_on_host(flat), [](int64_t row) { return row >= 0; })) {
+    return flat;
+  }
   return at::where(flat.lt(0), flat.add(count), flat);
 }
 
@@ -41,6 +47,21 @@ at::Tensor last_for_each_row(const at::Tensor& updates, const at::Tensor& index,
   return updates.is_floating_point() ? straight_through(updates, winners) : winners;
 }
 
+// False unless that can be seen at no cost but a loop.
+bool names_each_row_once(const at::Tensor& index, const c10::SymInt& count) {
+  if (!is_plain_cpu(index) || !count.maybe_as_int().has_value()) {
+    return false;
+  }
+  std::vector<bool> is_named(count.expect_int());
+  return std::ranges::all_of(integers_on_host(index), [&](int64_t row) {
+    const bool is_new = 0 <= row && row < count && !is_named[row];
+    if (is_new) {
+      is_named[row] = true;
+    }
+    return is_new;
+  });
+}
+
 TensorVector scatter(const Arguments& args) {
   const at::Tensor& x = args.tensor("x");
   PADDLE_COMPAT_CHECK(args.name(), x.dim() > 0, "x must have rows, but it is 0-D");
@@ -56,6 +77,9 @@ TensorVector scatter(const Arguments& args) {
     updates = updates.narrow_symint(0, 0, shape[0]);  // Paddle leaves spare rows unread
   }
   check_shape_is(args.name(), {"updates", updates}, shape, "the indexed rows'");
+  if (args["overwrite"].toBool() && names_each_row_once(index, x.sym_size(0))) {
+    return {x.index_copy(0, index, updates)};
+  }
   if (args["overwrite"].toBool()) {
     return {x.index_copy(0, index, last_for_each_row(updates, index, x.sym_size(0)))};
   }

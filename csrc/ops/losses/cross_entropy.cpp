@@ -1,9 +1,12 @@
 // Cross entropy, with hard or soft labels.
 
 #include <ATen/ops/arange.h>
+#include <ATen/ops/nll_loss.h>
 #include <ATen/ops/ones_like.h>
 #include <ATen/ops/where.h>
 
+#include "composite/host.h"
+#include "composite/plain.h"
 #include "composite/precision.h"
 #include "composite/straight_through.h"
 #include "core/layout.h"
@@ -52,6 +55,11 @@ class CrossEntropy {
     PADDLE_COMPAT_CHECK(args_.name(), is_soft || smoothing_ > 0 || !args_["soft_label"].toBool(),
                         "a soft label must have the input's shape ", x_.sym_sizes(),
                         ", but its shape is ", label.sym_sizes());
+    if (!is_soft && is_as_in_aten()) {
+      const at::Tensor log_p = x_.log_softmax(axis_);
+      return at::nll_loss(x_.dim() == 2 ? log_p : log_p.reshape({-1, x_.size(-1)}),
+                          hard_label().flatten(), {}, aten_reduction(args_), ignore_index_);
+    }
     Samples samples;
     if (is_soft) {
       check_shape_is(args_.name(), args_.arg("label"), x_.sym_sizes(), "the input's");
@@ -110,6 +118,25 @@ class CrossEntropy {
   }
 
   bool counts_ignored() const { return by_sign_ && ignore_index_ < 0; }
+
+  // Whether hard labels are known to need none of Paddle's own rules, so that one call will do.
+  bool is_as_in_aten() const {
+    const at::Tensor& label = args_.tensor("label");
+    if (!use_softmax_ || smoothing_ > 0 || weight_.defined() || axis_ != x_.dim() - 1 ||
+        reduction(args_) == "none" || !is_plain_cpu(x_) || !is_plain_cpu(label)) {
+      return false;
+    }
+    check_integers(args_, "label");
+    const int64_t classes = x_.size(-1);
+    int64_t kept = 0;
+    for (const int64_t each : integers_on_host(label)) {
+      if (each == ignore_index_ ? counts_ignored() : (each < 0 || each >= classes)) {
+        return false;
+      }
+      kept += static_cast<int64_t>(each != ignore_index_);
+    }
+    return kept > 0;
+  }
 
   Samples of_hard(const at::Tensor& label) const {
     const at::Tensor kept = label.ne(ignore_index_);

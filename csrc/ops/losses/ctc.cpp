@@ -1,5 +1,6 @@
 // The CTC loss, from logits. ATen's keeps a table whose shape depends on the lengths, which no
 // compiler can trace. So `warpctc` is opaque, and its gradient fills that table again.
+// Eager mode calls ATen's directly.
 
 #include <ATen/ops/_ctc_loss.h>
 #include <ATen/ops/_ctc_loss_backward.h>
@@ -8,7 +9,11 @@
 #include <ATen/ops/where.h>
 
 #include "composite/host.h"
+#include "composite/plain.h"
 #include "composite/precision.h"
+#include "composite/straight_through.h"
+#include "core/operator.h"
+#include "core/tracking.h"
 #include "ops/losses/reduction.h"
 
 namespace paddle_compat {
@@ -29,15 +34,21 @@ void check_sequences(const Arguments& args) {
 
 // ATen's forward pass.
 struct Alignments {
-  explicit Alignments(const Arguments& args)
-      : log_probs(args.tensor("x").log_softmax(2)),
+  explicit Alignments(const Arguments& args) : Alignments(args, args.tensor("x").log_softmax(2)) {}
+
+  Alignments(const Arguments& args, at::Tensor of_x)
+      : log_probs(std::move(of_x)),
         labels(args.tensor("labels").to(log_probs.device(), at::kLong)),
         input_lengths(integers_on_host(args.tensor("input_lengths"))),
         label_lengths(integers_on_host(args.tensor("label_lengths"))),
         blank(args["blank"].toInt()) {
     check_labels(args);
-    std::tie(loss, table) = at::_ctc_loss(log_probs, labels, input_lengths, label_lengths, blank);
+    std::tie(loss, table) = at::_ctc_loss(log_probs, labels, input_lengths, label_lengths, blank,
+                                          /*zero_infinity=*/true);
   }
+
+  // A label that is too long for its input costs nothing, and has no gradient.
+  at::Tensor finite_loss() const { return at::where(loss.isinf(), 0, loss); }
 
   // ATen would read out of bounds. What lies beyond a label's length may be anything.
   void check_labels(const Arguments& args) const {
@@ -64,15 +75,13 @@ struct Alignments {
   at::Tensor table;
 };
 
-// A label that is too long for its input costs nothing, and has no gradient.
 TensorVector forward(const Arguments& args) {
   check_sequences(args);
   const at::Tensor& x = args.tensor("x");
   if (x.is_meta()) {
     return {at::empty_symint({x.sym_size(1)}, x.options())};
   }
-  const at::Tensor loss = Alignments(args).loss;
-  return {at::where(loss.isinf(), 0, loss)};
+  return {Alignments(args).finite_loss()};
 }
 
 // What ATen's backward pass gives for log-probabilities is the gradient of their logits.
@@ -105,12 +114,24 @@ TensorVector refuse_hvp(const Arguments& args, const TensorVector& /*directions*
                       "the CTC loss has no second derivative, here or in Paddle");
 }
 
+// The value and the gradient of `warpctc`, with ATen's table kept for the backward pass.
+at::Tensor in_eager_mode(const Arguments& args) {
+  check_sequences(args);
+  const at::Tensor& x = args.tensor("x");
+  return Alignments(args, straight_through(x, x.detach().log_softmax(2))).finite_loss();
+}
+
 // A mean divides each loss by its label's length, or by 1 for an empty label.
 TensorVector ctc_loss(const Arguments& args) {
   const FullPrecision precision(args.name(), args.arg("log_probs"));
   Stack sequences = args.values().slice(0, 6).vec();
   sequences[0] = precision.input(args.tensor("log_probs"));
-  at::Tensor loss = call("warpctc", std::move(sequences))[0];
+  const at::Tensor& x = sequences[0].toTensor();
+  const bool is_eager =
+      is_plain_cpu(x) && needs_gradient(x) && !has_tangent(x) && !args["norm_by_times"].toBool();
+  const Operator& warpctc = find_operator("warpctc");
+  at::Tensor loss =
+      is_eager ? in_eager_mode(warpctc.arguments(sequences)) : warpctc.call(sequences)[0];
   if (reduction(args) == "mean") {
     loss = loss / args.tensor("label_lengths").to(loss.device()).clamp_min(1);
   }

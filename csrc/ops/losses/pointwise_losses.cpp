@@ -1,6 +1,5 @@
 // The losses that compare a prediction with a label, element by element.
 
-#include <ATen/core/Reduction.h>
 #include <ATen/ops/binary_cross_entropy.h>
 #include <ATen/ops/binary_cross_entropy_with_logits.h>
 #include <ATen/ops/full_like.h>
@@ -8,6 +7,7 @@
 #include <ATen/ops/log_sigmoid.h>
 #include <ATen/ops/where.h>
 
+#include "composite/plain.h"
 #include "composite/precision.h"
 #include "composite/straight_through.h"
 #include "ops/losses/reduction.h"
@@ -36,6 +36,16 @@ struct Loss {
     return {precision.result(reduce(args, weight.defined() ? loss * weight : loss))};
   }
 
+  // Whether ATen may reduce as it goes, which saves a pass each way.
+  bool is_unweighted_and_plain() const {
+    return (!args.has("weight") || args["weight"].isNone()) && is_plain(x) && is_plain(label);
+  }
+
+  // If so, and the labels are known to lie from 0 to 1, ATen's loss is Paddle's as it stands.
+  bool has_ordinary_labels() const {
+    return is_unweighted_and_plain() && is_known_to_lie_in(label, 0, 1);
+  }
+
   const Arguments& args;
   FullPrecision precision;
   at::Tensor x;
@@ -45,6 +55,10 @@ struct Loss {
 TensorVector binary_cross_entropy(const Arguments& args) {
   const Loss loss(args);
   const at::Tensor label = loss.label.detach();
+  if (loss.has_ordinary_labels()) {
+    return {
+        loss.precision.result(at::binary_cross_entropy(loss.x, label, {}, aten_reduction(args)))};
+  }
   // ATen refuses a label outside [0, 1], such as an IoU that was rounded up, and Paddle takes it.
   // The loss is linear in the label, so its values at 0 and 1 give it everywhere.
   const auto at_label = [&](int value) {
@@ -68,6 +82,10 @@ TensorVector binary_cross_entropy_with_logits(const Arguments& args) {
   const Loss loss(args);
   const bool changed = args.release() >= kLogitsChangedIn;
   const at::Tensor label = loss.label.detach();
+  if (!changed && args["pos_weight"].isNone() && loss.has_ordinary_labels()) {
+    return {loss.precision.result(
+        at::binary_cross_entropy_with_logits(loss.x, label, {}, {}, aten_reduction(args)))};
+  }
   at::Tensor each;
   if (args["pos_weight"].isNone()) {
     each = at::binary_cross_entropy_with_logits(loss.x, label, {}, {}, kUnreduced);
@@ -87,6 +105,9 @@ TensorVector smooth_l1_loss(const Arguments& args) {
   const Loss loss(args);
   const double delta = float32_attribute(args, "delta");
   PADDLE_COMPAT_CHECK(args.name(), delta > 0, "delta must be above 0, but it is ", delta);
+  if (loss.is_unweighted_and_plain()) {
+    return {loss.precision.result(at::huber_loss(loss.x, loss.label, aten_reduction(args), delta))};
+  }
   return {
       loss.precision.result(reduce(args, at::huber_loss(loss.x, loss.label, kUnreduced, delta)))};
 }

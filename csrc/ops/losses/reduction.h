@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <ATen/core/Reduction.h>
+
 #include "composite/attributes.h"
 
 namespace paddle_compat {
@@ -16,6 +18,14 @@ inline at::Tensor reduce(const Arguments& args, const at::Tensor& loss) {
     return loss;
   }
   return how == "mean" ? loss.mean() : loss.sum();
+}
+
+inline at::Reduction::Reduction aten_reduction(const Arguments& args) {
+  const std::string_view name = reduction(args);
+  if (name == "none") {
+    return at::Reduction::None;
+  }
+  return name == "sum" ? at::Reduction::Sum : at::Reduction::Mean;
 }
 
 }  // namespace paddle_compat

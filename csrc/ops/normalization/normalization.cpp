@@ -1,13 +1,12 @@
 // Batch and layer normalisation: Paddle's running statistics and parameters around ATen's kernels.
 
-#include <ATen/Context.h>
-#include <ATen/ops/batch_norm.h>
 #include <ATen/ops/layer_norm.h>
 #include <ATen/ops/zeros_like.h>
 #include <c10/util/accumulate.h>
 
-#include "composite/attributes.h"
+#include "composite/activation.h"
 #include "composite/straight_through.h"
+#include "ops/normalization/activated_norm.h"
 
 namespace paddle_compat {
 namespace {
@@ -39,17 +38,21 @@ class BatchNorm {
 
   at::Tensor per_channel(const at::Tensor& vector) const { return along_axis(vector, 1, x.dim()); }
 
-  at::Tensor by_fixed(const at::Tensor& mean, const at::Tensor& variance) const {
-    return at::batch_norm(x, weight, bias, mean, variance, /*training=*/false, 0, epsilon,
-                          at::globalContext().userEnabledCuDNN());
+  at::Tensor by_fixed(const at::Tensor& mean, const at::Tensor& variance,
+                      std::string_view activation) const {
+    return normalize_and_activate({x, weight, bias, mean, variance, /*training=*/false, epsilon},
+                                  activation);
   }
 
-  at::Tensor by_batch(bool unbiased) const {
-    // With a momentum of 1, ATen leaves the batch's mean and unbiased variance in these.
+  at::Tensor by_batch(bool unbiased, std::string_view activation) const {
+    // One value a channel has no variance, and Paddle passes it through.
+    if (TORCH_GUARD_OR_FALSE(count().sym_le(1))) {
+      return activated(unchanged(), activation);
+    }
     const at::Tensor mean = at::zeros_like(running_mean);
     const at::Tensor variance = at::zeros_like(running_var);
-    at::Tensor out = at::batch_norm(x, weight, bias, mean, variance, /*training=*/true, 1, epsilon,
-                                    at::globalContext().userEnabledCuDNN());
+    at::Tensor out = normalize_and_activate(
+        {x, weight, bias, mean, variance, /*training=*/true, epsilon}, activation);
     update(mean, unbiased ? variance : variance - variance.div(count()));
     return out;
   }
@@ -85,16 +88,18 @@ TensorVector batch_norm(const Arguments& args) {
   const BatchNorm norm(args);
   const bool unbiased = choice(args, "running_variance", {"biased", "unbiased"}) == "unbiased";
   const bool training = args["training"].toBool();
+  const std::string_view last = args.has("activation") ? activation(args) : "none";
   if (args["use_global_stats"].toOptional<bool>().value_or(!training)) {
-    return {norm.format.from_aten(norm.by_fixed(norm.running_mean, norm.running_var))};
+    return {norm.format.from_aten(norm.by_fixed(norm.running_mean, norm.running_var, last))};
   }
-  // One value a channel has no variance, and Paddle passes it through.
-  at::Tensor out =
-      TORCH_GUARD_OR_FALSE(norm.count().sym_le(1)) ? norm.unchanged() : norm.by_batch(unbiased);
-  if (!training) {  // then Paddle's backward pass takes the running statistics all the same
-    out = straight_through(norm.by_fixed(norm.running_mean.clone(), norm.running_var.clone()), out);
+  if (training) {
+    return {norm.format.from_aten(norm.by_batch(unbiased, last))};
   }
-  return {norm.format.from_aten(out)};
+  // Outside training, Paddle's backward pass takes the running statistics all the same.
+  const at::Tensor value = norm.by_batch(unbiased, "none");
+  const at::Tensor surrogate =
+      norm.by_fixed(norm.running_mean.clone(), norm.running_var.clone(), "none");
+  return {norm.format.from_aten(activated(straight_through(surrogate, value), last))};
 }
 
 // A training step by statistics that the caller has found, as from several processes. They get
@@ -115,7 +120,9 @@ TensorVector batch_norm_by(const Arguments& args) {
 TensorVector layer_norm(const Arguments& args) {
   const at::DimVector shape = args["normalized_shape"].toDimVector();
   const auto shaped = [&](const char* name) {
-    return args[name].isNone() ? at::Tensor() : args.tensor(name).reshape(shape);
+    const at::Tensor flat = optional_tensor(args, name);
+    const bool fits = !flat.defined() || (flat.dim() == 1 && shape.size() == 1);
+    return fits ? flat : flat.reshape(shape);
   };
   return {at::layer_norm(args.tensor("x"), shape, shaped("weight"), shaped("bias"),
                          float32_attribute(args, "epsilon"))};
@@ -127,10 +134,12 @@ TORCH_LIBRARY_FRAGMENT(paddle_compat, m) {
   const std::string state =
       "Tensor(a!) running_mean, Tensor(b!) running_var, Tensor? weight=None, Tensor? bias=None, "
       R"(float momentum=0.9, float epsilon=1e-05, str data_format="NCHW")";
-  define_composite(m,
-                   "batch_norm(Tensor x, " + state +
-                       ", bool training=False, bool? use_global_stats=None, "
-                       R"(str running_variance="biased") -> Tensor)",
+  const std::string all = "(Tensor x, " + state +
+                          ", bool training=False, bool? use_global_stats=None, "
+                          R"(str running_variance="biased")";
+  define_composite(m, "batch_norm" + all + ") -> Tensor", batch_norm);
+  // What loaded models call where an activation follows.
+  define_composite(m, "fused_batch_norm" + all + R"(, str activation="none") -> Tensor)",
                    batch_norm);
   define_composite(m,
                    "batch_norm_by(Tensor x, Tensor mean, Tensor variance, " + state + ") -> Tensor",

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "composite/attributes.h"
+#include "composite/plain.h"
 #include "composite/straight_through.h"
 
 namespace paddle_compat {
@@ -15,9 +16,14 @@ constexpr Release kSplitsTiesSince{3, 2};
 
 // Along the last axis, which is kept. As in Paddle, topk chooses which of equal elements are the
 // middle ones.
-at::Tensor middle(const at::Tensor& x) {
+at::Tensor middle(const at::Tensor& x, bool is_moderate) {
   const c10::SymInt size = x.sym_size(-1);
-  const at::Tensor smallest = std::get<0>(x.topk_symint((size / 2) + 1, -1, /*largest=*/false));
+  const auto [smallest, places] =
+      (is_moderate ? x.detach() : x).topk_symint((size / 2) + 1, -1, /*largest=*/false);
+  if (is_moderate) {  // the same, with a much shorter backward pass
+    const at::Tensor both = x.gather(-1, places.slice_symint(-1, (size - 1) / 2));
+    return both.size(-1) == 1 ? both : both.mean(-1, /*keepdim=*/true);
+  }
   const at::Tensor upper = smallest.narrow_symint(-1, size / 2, 1);
   const at::Tensor lower = smallest.narrow_symint(-1, (size - 1) / 2, 1);
   // Halving first would lose a subnormal, and adding first can overflow.
@@ -44,9 +50,14 @@ TensorVector median(const Arguments& args) {
                            .to(given.scalar_type() == at::kDouble ? at::kDouble : at::kFloat);
   PADDLE_COMPAT_CHECK_SYMBOLIC(args.name(), x.sym_size(-1).sym_gt(0),
                                "x must have elements, but its shape is ", given.sym_sizes());
-  at::Tensor out = splits_ties ? sharing_ties(x, middle(x)) : middle(x);
-  out =
-      at::where(x.isnan().any(-1, /*keepdim=*/true), std::numeric_limits<double>::quiet_NaN(), out);
+  // Then there is no NaN, and no sum of two overflows.
+  constexpr double kLimit = std::numeric_limits<float>::max() / 2;
+  const bool moderate = is_known_to_lie_in(x, -kLimit, kLimit);
+  at::Tensor out = splits_ties ? sharing_ties(x, middle(x, moderate)) : middle(x, moderate);
+  if (!moderate) {
+    out = at::where(x.isnan().any(-1, /*keepdim=*/true), std::numeric_limits<double>::quiet_NaN(),
+                    out);
+  }
   if (of_all) {
     return {out.reshape(at::DimVector(keepdim ? given.dim() : 0, 1))};
   }

@@ -1,8 +1,9 @@
 // conv2d and its transpose: Paddle's padding rules around ATen's convolution.
 
 #include <ATen/ops/conv_transpose2d.h>
-#include <ATen/ops/silu.h>
 
+#include "composite/activation.h"
+#include "core/heap.h"
 #include "ops/windows/cpu_convolution.h"
 #include "ops/windows/window.h"
 
@@ -59,35 +60,22 @@ TensorVector conv2d(const Arguments& args) {
   return {DataFormat(args).from_aten(for_aten(args).by_aten())};
 }
 
-at::Tensor activated(const at::Tensor& x, std::string_view activation) {
-  if (activation == "relu") {
-    return x.relu();
-  }
-  if (activation == "sigmoid") {
-    return x.sigmoid();
-  }
-  if (activation == "swish") {
-    return at::silu(x);
-  }
-  return activation == "hardswish" ? call("hardswish", {x})[0] : x;
-}
-
 // What loaded models call: conv2d and an activation, with the result in any memory layout.
 // See Note [Convolution on the CPU].
 TensorVector fused_conv2d(const Arguments& args) {
-  const std::string_view activation =
-      choice(args, "activation", {"none", "relu", "sigmoid", "swish", "hardswish"});
+  const std::string_view last = activation(args);
   const DataFormat format(args);
   const Conv2d conv = for_aten(args);
   if (!suits_onednn(conv)) {
-    return {format.from_aten(activated(conv.by_aten(), activation))};
+    return {format.from_aten(activated(conv.by_aten(), last))};
   }
+  keep_heap_between_calls();
   if (args["constant_weight"].toBool()) {
-    if (const std::optional<at::Tensor> out = convolve_prepacked(conv, activation)) {
+    if (const std::optional<at::Tensor> out = convolve_prepacked(conv, last)) {
       return {format.from_aten(*out)};
     }
   }
-  return {format.from_aten(activated(convolve_channels_last(conv), activation))};
+  return {format.from_aten(activated(convolve_in_best_layout(conv), last))};
 }
 
 // The rows and columns that are added at the end: `output_padding`, or what `output_size` needs.

@@ -108,17 +108,23 @@ at::Tensor Conv2d::by_aten() const {
 
 bool suits_onednn(const Conv2d& conv) {
   const auto suits = [](const at::Tensor& tensor) {
-    return is_plain(tensor) && tensor.is_cpu() && tensor.layout() == at::kStrided &&
+    return is_plain_cpu(tensor) && tensor.layout() == at::kStrided &&
            tensor.scalar_type() == at::kFloat && tensor.numel() > 0;
   };
   return at::hasMKLDNN() && at::globalContext().userEnabledMkldnn() && suits(conv.x) &&
          suits(conv.weight) && (!conv.bias.defined() || suits(conv.bias)) && fits_together(conv);
 }
 
-at::Tensor convolve_channels_last(Conv2d conv) {
+at::Tensor convolve_in_best_layout(Conv2d conv) {
   const int64_t batch = conv.x.size(0);
   if (is_one_pixel(conv)) {
     return at::linear(conv.x.flatten(1), conv.weight.flatten(1), conv.bias).view({batch, -1, 1, 1});
+  }
+  // Channels-last takes several transposed copies of such a weight, which here outweigh the image.
+  if (conv.groups == 1 && conv.weight.size(2) * conv.weight.size(3) > 1 &&
+      conv.weight.numel() > conv.x.numel()) {
+    conv.x = conv.x.contiguous();
+    return conv.by_aten();
   }
   if (!conv.x.is_contiguous(kChannelsLast)) {
     // ATen takes the layout from the weight too. A copy of x would be saved for the backward pass.

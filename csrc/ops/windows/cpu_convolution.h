@@ -28,8 +28,8 @@ struct Conv2d {
 // Whether the rest of this file applies: to plain float32 CPU tensors, with oneDNN on.
 bool suits_onednn(const Conv2d& conv);
 
-// The same values and gradients as ATen's, in a channels-last result.
-at::Tensor convolve_channels_last(Conv2d conv);
+// The same values and gradients as ATen's, usually in a channels-last result.
+at::Tensor convolve_in_best_layout(Conv2d conv);
 
 // For a weight that does not change: oneDNN's reordered copy of it is kept for later calls, and
 // `activation`, by oneDNN's name, is applied in the same pass. Returns nothing where that cannot be

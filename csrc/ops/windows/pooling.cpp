@@ -2,12 +2,12 @@
 
 #include <ATen/ops/arange.h>
 #include <ATen/ops/avg_pool2d.h>
-#include <ATen/ops/max_pool2d.h>
 #include <ATen/ops/max_pool2d_with_indices.h>
 #include <ATen/ops/where.h>
 
 #include <limits>
 
+#include "ops/windows/lean_max_pool.h"
 #include "ops/windows/window.h"
 
 namespace paddle_compat {
@@ -107,8 +107,8 @@ TensorVector max_pool2d(const Arguments& args) {
   p.complete_last_window(args, args["ceil_mode"].toBool());
   const bool aten_pads = p.aten_can_pad();
   return {
-      p.format.from_aten(at::max_pool2d(aten_pads ? p.x : padded_for_max(p), p.kernel, p.stride,
-                                        aten_pads ? p.padding.even() : kNoPadding, kNoDilation))};
+      p.format.from_aten(lean_max_pool2d(aten_pads ? p.x : padded_for_max(p), p.kernel, p.stride,
+                                         aten_pads ? p.padding.even() : kNoPadding, kNoDilation))};
 }
 
 // The mask holds each maximum's position in its flattened image, or -1 for an empty window.

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import fx
+from torch import Tensor, fx
 
+from paddle_compat import _direct
 from paddle_compat._torch.traced_sizes import TracedSizes
 
 # A node: its name, opcode, target, arguments, keyword arguments and type.
@@ -62,6 +63,34 @@ class OptimizedModel(LoadedModel):
     def __reduce__(self) -> Any:
         restore, (rows,), state = super().__reduce__()
         return restore, (rows, OptimizedModel), state
+
+
+def prepacked_conv2d(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: list[int],
+    padding: list[int],
+    padding_algorithm: str,
+    dilation: list[int],
+    groups: int,
+    data_format: str,
+    activation: str,
+) -> Tensor:
+    """An optimized model's convolution. Through torch.ops, a small model would be 5% slower."""
+    return _direct.fused_conv2d(
+        x,
+        weight,
+        bias,
+        stride,
+        padding,
+        padding_algorithm,
+        dilation,
+        groups,
+        data_format,
+        activation,
+        True,
+    )
 
 
 @dataclass(frozen=True)

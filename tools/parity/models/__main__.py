@@ -8,10 +8,11 @@ from contextlib import ExitStack
 from parity.models import MODELS, RELEASES, judge
 from parity.models.exports import Paddle
 
-COLUMNS = ("outputs", "gradients", "statistics", "saved weights")
+COLUMNS = ("outputs", "optimized", "gradients", "statistics", "saved weights")
 LEGEND = f"""\
 Errors are shares of Paddle's largest value; for the OCR models' gradients, of its L2 norm.
 Outputs, in float32 at two input sizes, must be within {judge.OUTPUTS:.0e}, and no tag may differ.
+The same holds after `optimize`.
 Gradients and running statistics, in float64, must be within {judge.FLOAT64:.0e}, or
 {judge.FLOAT32_INSIDE:.0e} where Paddle computes in float32.
 The OCR models' gradients must be within {judge.TIMES_NOISE} times torch's own float32 noise.

@@ -2,7 +2,7 @@
 
 import copy
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -186,10 +186,11 @@ def measure(model, release, paddles):
     export = Export(model, release)
     answers = export.answers(paddles)
     module = paddle_compat.load_model(export.path)
+    check = tags if model.package == "lac" else outputs
+    yield "outputs", check(model, module, answers)
+    yield "optimized", replace(check(model, paddle_compat.optimize(module), answers), note="")
     if model.package == "lac":
-        yield "outputs", tags(model, module, answers)
         return
-    yield "outputs", outputs(model, module, answers)
     if model.is_published:
         yield "gradients", published_gradients(module, answers)
         return

@@ -125,6 +125,8 @@ class Recorded:
             return self.check_refusal()
         module = self.module()
         copy = pickle.loads(pickle.dumps(module))
+        if not self.training:
+            self.check_values(paddle_compat.optimize(module))
         self.check_everything(module)
         self.check_values(copy)
         if hasattr(torch.jit, "script") and "script" not in self.cannot:

@@ -9,7 +9,14 @@ only the weights' and what follows from them. Graphs have no side effects but Ba
 from collections.abc import Callable, Iterable
 
 from paddle_compat._models.module import LoadedModel
-from paddle_compat._models.rewrites import affine, chains, constants, convolutions, linear
+from paddle_compat._models.rewrites import (
+    activations,
+    affine,
+    chains,
+    constants,
+    convolutions,
+    linear,
+)
 from paddle_compat._models.rewrites.editor import Editor
 
 Pass = Callable[[Editor], None]
@@ -20,6 +27,8 @@ FOR_TRAINING: tuple[Pass, ...] = (
     linear.fuse_bias,
     chains.fuse_scale_shift,
     chains.fuse_scaled_hardswish,
+    activations.fuse_into_batch_norm,
+    activations.pool_before_relu,
     convolutions.free_layouts,
 )
 
@@ -28,8 +37,9 @@ FOR_INFERENCE: tuple[Pass, ...] = (
     constants.remove_dropout,
     constants.fold_constants,
     chains.split_scaled_hardswish,
+    activations.split_from_batch_norm,
     affine.fold_into_previous_convolution,
-    convolutions.fuse_activation,
+    activations.fuse_into_convolution,
     affine.fold_into_next_convolution,
     chains.fuse_scaled_hardswish,
     convolutions.prepack_weights,

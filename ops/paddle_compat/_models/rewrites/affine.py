@@ -70,7 +70,9 @@ def _folded(conv: Convolution, scale: Tensor, bias: Tensor) -> tuple[Tensor, Ten
     weight, groups = conv.weight, conv.arguments["groups"]
     factors = scale.to(torch.promote_types(weight.dtype, torch.float32)).expand(conv.channels)
     if conv.is_transposed:  # its weight is [in, out / groups, height, width]
-        scaled = (weight.unflatten(0, [groups, -1]) * factors.view(groups, 1, -1, 1, 1)).flatten(0, 1)
+        scaled = (weight.unflatten(0, [groups, -1]) * factors.view(groups, 1, -1, 1, 1)).flatten(
+            0, 1
+        )
     else:
         scaled = weight * factors.view(-1, 1, 1, 1)
     scaled, bias = scaled.to(weight.dtype), bias.to(weight.dtype)

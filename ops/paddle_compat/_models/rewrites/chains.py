@@ -38,5 +38,7 @@ def fuse_scaled_hardswish(editor: Editor) -> None:
 def split_scaled_hardswish(editor: Editor) -> None:
     """The reverse, so that each step can go into a convolution."""
     for node in editor.calls(ops.scaled_hardswish):
-        middle = editor.call(node, ops.hardswish, editor.call(node, ops.scale_shift, *node.args[:3]))
+        middle = editor.call(
+            node, ops.hardswish, editor.call(node, ops.scale_shift, *node.args[:3])
+        )
         editor.replace(node, editor.call(node, ops.scale_shift, middle, *node.args[3:]))

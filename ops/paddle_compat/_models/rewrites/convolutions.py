@@ -1,4 +1,4 @@
-"""Passes that give a convolution its neighbours' work, and choose how it runs."""
+"""Passes that give a convolution its bias, and choose how it runs."""
 
 import operator
 from dataclasses import dataclass
@@ -6,24 +6,17 @@ from typing import Any
 
 import torch
 from torch import Tensor, fx
-from torch.nn import functional
 
+from paddle_compat._models.module import prepacked_conv2d
 from paddle_compat._models.rewrites.editor import (
     Editor,
     arguments,
     either_order,
     is_call,
-    is_inner_call,
     ops,
 )
 
 CONVOLUTIONS = (ops.conv2d, ops.fused_conv2d, ops.conv2d_transpose)
-_ACTIVATIONS: dict[Any, str] = {
-    torch.relu: "relu",
-    torch.sigmoid: "sigmoid",
-    functional.silu: "swish",
-    ops.hardswish: "hardswish",
-}
 
 
 @dataclass(frozen=True)
@@ -96,16 +89,9 @@ def free_layouts(editor: Editor) -> None:
                 output.replace_input_with(result, editor.graph.call_method("contiguous", (result,)))
 
 
-def fuse_activation(editor: Editor) -> None:
-    for node in editor.calls(*_ACTIVATIONS):
-        conv: Any = node.args[0]
-        if is_inner_call(conv, ops.fused_conv2d) and arguments(conv)["activation"] == "none":
-            activation = _ACTIVATIONS[node.target]
-            editor.replace(node, editor.call_again(node, conv, activation=activation))
-
-
 def prepack_weights(editor: Editor) -> None:
     """Lets the back end keep its own copy of each constant weight, in the layout that it wants."""
     for node in editor.calls(ops.fused_conv2d):
         if Convolution.of(editor, node):
-            editor.replace(node, editor.call_again(node, node, constant_weight=True))
+            *given, _ = arguments(node).values()
+            editor.replace(node, editor.call(node, prepacked_conv2d, *given))

@@ -86,8 +86,11 @@ class Editor:
         """Repeats a call of one of our operators, with some arguments changed."""
         changed = arguments(call) | changes
         count = max(len(call.args), *(list(changed).index(name) + 1 for name in changes))
+        positional = dict(list(changed.items())[:count])
         function: Any = call.target
-        return self.call(before, function, *list(changed.values())[:count])
+        new = self.call(before, function, *positional.values())
+        new.kwargs = {name: each for name, each in call.kwargs.items() if name not in positional}
+        return new
 
     def replace(self, node: fx.Node, new: fx.Node) -> None:
         """Also erases whatever only `node` needed."""

@@ -1,0 +1,56 @@
+"""Passes that make an activation a part of the step before it, or give it less to do."""
+
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from paddle_compat._models.rewrites.editor import Editor, arguments, is_inner_call, ops
+
+# By their names in csrc/composite/activation.h.
+_FUNCTIONS: dict[str, Any] = {
+    "relu": torch.relu,
+    "sigmoid": torch.sigmoid,
+    "swish": functional.silu,
+    "hardswish": ops.hardswish,
+}
+
+
+def _fuse(editor: Editor, before: Any, fused: Any, *activations: str) -> None:
+    names = {_FUNCTIONS[name]: name for name in activations}
+    for node in editor.calls(*names):
+        step: Any = node.args[0]
+        if is_inner_call(step, before) and arguments(step).get("activation", "none") == "none":
+            step.target = fused
+            editor.replace(node, editor.call_again(node, step, activation=names[node.target]))
+
+
+def fuse_into_convolution(editor: Editor) -> None:
+    _fuse(editor, ops.fused_conv2d, ops.fused_conv2d, *_FUNCTIONS)
+
+
+def fuse_into_batch_norm(editor: Editor) -> None:
+    """Only those that would save their input for the backward pass."""
+    _fuse(editor, ops.batch_norm, ops.fused_batch_norm, "swish", "hardswish")
+
+
+def split_from_batch_norm(editor: Editor) -> None:
+    """The reverse, so that each step can go into a convolution."""
+    for node in editor.calls(ops.fused_batch_norm):
+        given = arguments(node)
+        function = _FUNCTIONS[given.pop("activation")]
+        norm = editor.call(node, ops.batch_norm, *given.values())
+        editor.replace(node, editor.call(node, function, norm))
+
+
+def pool_before_relu(editor: Editor) -> None:
+    """Both orders give the same values and gradients, and this one leaves relu fewer elements."""
+    for node in editor.calls(ops.max_pool2d):
+        given = arguments(node)
+        if not is_inner_call(given["x"], torch.relu) or len(node.all_input_nodes) > 1:
+            continue
+        # A window that held only padding would give the lowest float, which relu would change.
+        padding, kernel = given["padding"], given["kernel_size"]
+        if not given["ceil_mode"] and max(padding, default=0) < min(kernel, default=0):
+            pooled = editor.call_again(node, node, x=given["x"].args[0])
+            editor.replace(node, editor.call(node, torch.relu, pooled))

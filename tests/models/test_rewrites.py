@@ -1,0 +1,263 @@
+"""Each pass fires on its pattern and on nothing like it, and changes no result."""
+
+import copy
+
+import pytest
+import torch
+from torch import fx
+from torch.nn import functional
+
+from paddle_compat import nn
+from paddle_compat._models import rewrites
+from paddle_compat._models.module import LoadedModel
+from paddle_compat._models.optimizing import frozen_copy
+from paddle_compat._models.rewrites import (
+    activations,
+    affine,
+    chains,
+    constants,
+    convolutions,
+    linear,
+)
+
+ops = torch.ops.paddle_compat
+# x is [2, 4, 4, 4], so that a vector broadcasts along the wrong axis too.
+WEIGHTS = {
+    **dict.fromkeys(["a", "b", "c", "d"], (1,)),
+    **dict.fromkeys(["bias", "gamma", "beta"], (4,)),
+    "k3": (4, 4, 3, 3),
+    "k1": (4, 4, 1, 1),
+    "grouped": (4, 2, 3, 3),
+    "channels": (4, 1, 1),
+    "matrix": (4, 4),
+}
+
+
+class Weights:
+    """Reading an attribute adds it to the graph."""
+
+    def __init__(self, tracer):
+        self.tracer = tracer
+
+    def __getattr__(self, name):
+        return self.tracer.create_proxy("get_attr", name, (), {})
+
+    def layer(self, name, x):
+        return self.tracer.create_proxy("call_module", name, (x,), {})
+
+
+def built(function):
+    model, graph = LoadedModel(), fx.Graph()
+    model.input_names, model.output_names = {"x": "x"}, ["out"]
+    for name, shape in WEIGHTS.items():
+        model.register_parameter(name, torch.nn.Parameter(torch.randn(shape)))
+    model.register_buffer("mean", torch.randn(4))
+    model.register_buffer("var", torch.rand(4) + 0.5)
+    model.dropout, model.downscale = nn.Dropout(), nn.Dropout(mode="downscale_in_infer")
+    tracer = fx.proxy.GraphAppendingTracer(graph)
+    x = tracer.create_proxy("placeholder", "x", (), {})
+    graph.output(tracer.create_arg(function(x, Weights(tracer))))
+    model.graph = graph
+    return model.eval()
+
+
+def steps(model):
+    calls = (node.target for node in model.graph.nodes if node.op.startswith("call"))
+    return " ".join(getattr(each, "__name__", each) for each in calls)
+
+
+def conv(x, weight, bias=None, padding=0, groups=1, data_format="NCHW", op=ops.conv2d):
+    return op(x, weight, bias, [1, 1], [padding] * 2, "EXPLICIT", [1, 1], groups, data_format)
+
+
+def fused(*args, **kwargs):
+    return conv(*args, **kwargs, op=ops.fused_conv2d)
+
+
+def transposed(x, w):
+    return conv(x, w.grouped, groups=2, op=ops.conv2d_transpose)
+
+
+def norm(x, w, data_format="NCHW", *rest):
+    return ops.batch_norm(
+        x, w.mean, w.var, w.gamma, w.beta, 0.9, 0.1, data_format, w.training, *rest
+    )
+
+
+def pooled(x, padding, ceil_mode=False):
+    return ops.max_pool2d(x, [2, 2], [2, 2], [padding], "EXPLICIT", ceil_mode, version="3.3")
+
+
+def shared(value, use):
+    return use(value), value
+
+
+def chain(x, w):
+    return ops.scale_shift(ops.hardswish(ops.scale_shift(x, w.a, w.b)), w.c, w.d)
+
+
+def activated(x, w):
+    return ops.fused_conv2d(x, w.k1, w.bias, activation="hardswish")
+
+
+# For each pass: a graph, and its steps afterwards, or None if it must stay as it is.
+CASES = {
+    convolutions.fuse_bias: [
+        (lambda x, w: conv(x, w.k3) + w.bias.unsqueeze(-1).unsqueeze(-1), "conv2d"),
+        (lambda x, w: w.bias.reshape([1, -1, 1, 1]) + transposed(x, w), "conv2d_transpose"),
+        (lambda x, w: conv(x, w.k1, data_format="NHWC") + w.bias, "conv2d"),
+        (lambda x, w: conv(x, w.k1) + w.bias, None),
+        (lambda x, w: conv(x, w.k1) + w.a, None),
+        (lambda x, w: conv(x, w.k1) + w.bias.reshape([1, 1, 4, 1, 1]), None),
+        (lambda x, w: conv(x, w.k1, w.beta) + w.bias.reshape([4, 1, 1]), None),
+        (lambda x, w: conv(x, w.k1) + w.bias.reshape([x.size(1), 1, 1]), None),
+        (lambda x, w: shared(conv(x, w.k1), lambda y: y + w.bias.reshape([4, 1, 1])), None),
+    ],
+    linear.fuse_bias: [
+        (lambda x, w: torch.matmul(x, w.matrix) + w.bias, "linear"),
+        (lambda x, w: torch.matmul(w.matrix, x) + w.bias, None),
+        (lambda x, w: torch.matmul(x, w.matrix) + w.channels, None),
+        (lambda x, w: shared(torch.matmul(x, w.matrix), lambda y: y + w.bias), None),
+    ],
+    chains.fuse_scale_shift: [
+        (lambda x, w: w.a * x + w.b, "scale_shift"),
+        (lambda x, w: w.b + x * w.a, "scale_shift"),
+        (lambda x, w: x * w.bias + w.b, None),
+        (lambda x, w: 2 * w.a + w.b + x, None),
+        (lambda x, w: shared(x * w.a, lambda y: y + w.b), None),
+    ],
+    chains.fuse_scaled_hardswish: [
+        (chain, "scaled_hardswish"),
+        (lambda x, w: ops.scale_shift(ops.hardswish(x), w.c, w.d), None),
+        (
+            lambda x, w: shared(
+                ops.scale_shift(x, w.a, w.b), lambda y: ops.scale_shift(ops.hardswish(y), w.c, w.d)
+            ),
+            None,
+        ),
+    ],
+    activations.fuse_into_batch_norm: [
+        (lambda x, w: ops.hardswish(norm(x, w)), "fused_batch_norm"),
+        (lambda x, w: functional.silu(norm(x, w, "NHWC")), "fused_batch_norm"),
+        (lambda x, w: torch.relu(norm(x, w)), None),
+        (lambda x, w: shared(norm(x, w), ops.hardswish), None),
+    ],
+    activations.pool_before_relu: [
+        (lambda x, w: pooled(torch.relu(x), 1), "max_pool2d relu"),
+        (lambda x, w: pooled(torch.relu(x), 2), None),
+        (lambda x, w: pooled(torch.relu(x), 1, ceil_mode=True), None),
+        (lambda x, w: shared(torch.relu(x), lambda y: pooled(y, 0)), None),
+    ],
+    convolutions.free_layouts: [
+        (lambda x, w: (conv(x, w.k3) * 2, x * 3), "fused_conv2d mul mul contiguous"),
+        (lambda x, w: x * w.a, None),
+    ],
+    constants.remove_dropout: [
+        (lambda x, w: w.layer("dropout", x) * 2, "mul"),
+        (lambda x, w: w.layer("downscale", x), None),
+    ],
+    constants.fold_constants: [
+        (lambda x, w: x * (w.a + w.bias).reshape([4, 1, 1]).exp(), "mul"),
+        (lambda x, w: (x * 2, w.a + 1), "mul clone"),
+        (lambda x, w: x.to(w.a.dtype), None),
+        (lambda x, w: x + w.a.expand(2**20 + 1)[: x.size(0)].sum(), None),
+    ],
+    chains.split_scaled_hardswish: [
+        (
+            lambda x, w: ops.scaled_hardswish(x, w.a, w.b, w.c, w.d),
+            "scale_shift hardswish scale_shift",
+        ),
+    ],
+    activations.split_from_batch_norm: [
+        (
+            lambda x, w: ops.fused_batch_norm(x, w.mean, w.var, activation="swish"),
+            "batch_norm silu",
+        ),
+    ],
+    affine.fold_into_previous_convolution: [
+        (lambda x, w: norm(fused(x, w.k3, w.bias), w) * 3 + w.channels, "fused_conv2d"),
+        (lambda x, w: ops.scale_shift(norm(transposed(x, w), w), w.a, w.b), "conv2d_transpose"),
+        (lambda x, w: norm(fused(x, w.k1, data_format="NHWC"), w, "NHWC") * w.bias, "fused_conv2d"),
+        (lambda x, w: ops.batch_norm(fused(x, w.k3), w.mean, w.var), "fused_conv2d"),
+        (lambda x, w: norm(fused(x, w.k1), w, "NHWC"), None),
+        (lambda x, w: norm(fused(x, w.k1), w, "NCHW", False), None),
+        (lambda x, w: fused(x, w.k1) * w.bias, None),
+        (lambda x, w: fused(x, w.k1) * x, None),
+        (lambda x, w: fused(x, w.k1) * 1e39, None),
+        (lambda x, w: fused(x, w.k1, x[0, 0, 0]) * 2, None),
+        (lambda x, w: activated(x, w) * 2, None),
+        (lambda x, w: shared(fused(x, w.k1), lambda y: y * 2), None),
+    ],
+    activations.fuse_into_convolution: [
+        *(
+            (lambda x, w, function=function: function(fused(x, w.k3)), "fused_conv2d")
+            for function in (torch.relu, torch.sigmoid, functional.silu, ops.hardswish)
+        ),
+        (lambda x, w: torch.relu(activated(x, w)), None),
+        (lambda x, w: shared(fused(x, w.k3), torch.relu), None),
+    ],
+    affine.fold_into_next_convolution: [
+        (
+            lambda x, w: fused(ops.scale_shift(activated(x, w), w.a, w.b), w.k1, w.beta),
+            "fused_conv2d fused_conv2d",
+        ),
+        (lambda x, w: fused(ops.scale_shift(activated(x, w), w.a, w.b), w.k1, padding=1), None),
+        (lambda x, w: fused(ops.scale_shift(activated(x, w), w.a, w.b), w.k3), None),
+        (lambda x, w: fused(ops.scale_shift(activated(x, w), w.channels, w.b), w.k1), None),
+        (lambda x, w: fused(ops.scale_shift(x.long(), w.a, w.b), w.k1), None),
+    ],
+    convolutions.prepack_weights: [
+        (lambda x, w: fused(x, w.k3), "prepacked_conv2d"),
+        (lambda x, w: fused(x, x), None),
+    ],
+}
+each_case = pytest.mark.parametrize(
+    ("rewrite", "function", "expected"),
+    [
+        pytest.param(
+            rewrite, *case, id=f"{rewrite.__module__.split('.')[-1]}.{rewrite.__name__}-{n}"
+        )
+        for rewrite, cases in CASES.items()
+        for n, case in enumerate(cases)
+    ],
+)
+
+
+def before_and_after(rewrite, function):
+    model = built(function)
+    before = model.train() if rewrite in rewrites.FOR_TRAINING else frozen_copy(model)
+    after = copy.deepcopy(before)
+    with torch.no_grad():
+        rewrites.rewrite(after, [rewrite])
+    after.graph.lint()
+    return before, after
+
+
+def everything_from(model):
+    """The outputs, every gradient and the statistics."""
+    torch.manual_seed(1)
+    x = torch.randn(2, 4, 4, 4, requires_grad=model.training)
+    outputs = model(x)
+    outputs = outputs if isinstance(outputs, tuple) else (outputs,)
+    if not model.training:
+        return outputs
+    torch.autograd.backward(outputs, [torch.randn(each.shape) for each in outputs])
+    gradients = {name: each.grad for name, each in model.named_parameters()}
+    return outputs, x.grad, gradients, dict(model.named_buffers())
+
+
+def test_every_pass_has_cases():
+    assert set(CASES) == {*rewrites.FOR_TRAINING, *rewrites.FOR_INFERENCE}
+
+
+@each_case
+def test_where_it_fires(rewrite, function, expected):
+    before, after = before_and_after(rewrite, function)
+    assert (after.code == before.code) == (expected is None)
+    assert steps(after) == (expected or steps(before))
+
+
+@each_case
+def test_it_changes_no_result(rewrite, function, expected):
+    before, after = map(everything_from, before_and_after(rewrite, function))
+    torch.testing.assert_close(after, before, rtol=1e-4, atol=1e-4)
