@@ -19,7 +19,7 @@ ifeq ($(shell nvidia-smi -L 2>/dev/null),)
 export TORCH_CUDA_ARCH_LIST ?= 9.0+PTX
 endif
 
-.PHONY: release-check reliability demo test test-live test-cuda-sim parity parity-layers parity-optimizers parity-converters models disagreements port bench bench-memory bench-weights bench-load operator-table lint cuda-report gpu-build gpu-test gpu-bench gpu-check build env venv clean
+.PHONY: release-check reliability demo test test-live test-cuda-sim parity parity-layers parity-optimizers parity-converters models disagreements port bench bench-models bench-layers bench-allocator bench-docs bench-memory bench-weights bench-load operator-table lint cuda-report gpu-build gpu-test gpu-bench gpu-check build env venv clean
 
 demo: build
 	$(PY) examples/demo.py $(ARGS)
@@ -69,6 +69,19 @@ port: build
 bench: build
 	$(ACTIVATE) $(PY) -m benchmarks $(ARGS)
 
+bench-models: build
+	$(PY) -m benchmarks.models $(ARGS)
+
+bench-layers: build
+	$(PY) -m benchmarks.layers $(ARGS)
+
+bench-allocator: build
+	$(PY) -m benchmarks.allocator $(ARGS)
+
+# From the last run of each of the four targets above.
+bench-docs: build
+	$(PY) -m benchmarks.docs
+
 bench-memory: build
 	$(PY) -m benchmarks.memory
 
@@ -98,7 +111,7 @@ lint: venv
 	$(PY) tools/lint_cpp.py
 
 # The gpu- targets work offline, with the Python and torch at hand. They need the packages of
-# requirements/test.txt.
+# requirements/test.txt, and gpu-bench needs the models that `make bench-models` leaves in the cache.
 gpu-build:
 	$(PYTHON) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch sees no GPU")'
 	FORCE_CUDA=1 $(PYTHON) setup.py -q build_ext --inplace
@@ -111,6 +124,7 @@ GPU_BENCH = $(PYTHON) -m benchmarks --device cuda --log2-elements 28 --rounds 7 
 gpu-bench: gpu-build
 	$(GPU_BENCH) --json build/bench-float32.json
 	$(GPU_BENCH) --json build/bench-bfloat16.json --dtype bfloat16
+	$(PYTHON) -m benchmarks.models --device cuda --json build/bench-models-cuda.json
 
 gpu-check:
 	$(MAKE) --keep-going --jobs=1 gpu-test gpu-bench

@@ -8,8 +8,6 @@ from benchmarks.cases import CASES
 from benchmarks.measure import PEERS, Result
 from benchmarks.rows import Setting
 
-LABELS = {"torch": "stock torch", "compile": "torch.compile", "paddle": "Paddle 3.3"}
-
 
 def draw(results: list[Result], path: Path) -> None:
     threads = min(result.row.threads for result in results)
@@ -25,10 +23,10 @@ def draw(results: list[Result], path: Path) -> None:
     for spare in grid.flat[len(CASES) :]:
         spare.remove()
     for case, axes in zip(CASES, grid.flat, strict=False):
-        for peer in (peer for peer in PEERS[:-1] if peer in shown[0].ratios):
+        for peer in (peer for peer in PEERS if peer != "floor" and peer in shown[0].ratios):
             points = [r for r in shown if r.row.case == case and peer in r.ratios]
             sizes = [r.row.setting.log2_elements for r in points]
-            axes.plot(sizes, [r.ratios[peer] for r in points], "o-", ms=4, label=LABELS[peer])
+            axes.plot(sizes, [r.ratios[peer] for r in points], "o-", ms=4, label=PEERS[peer])
         axes.axhline(1, color="grey", linewidth=0.8)
         axes.set(
             title=case, yscale="log", xticks=sorted({r.row.setting.log2_elements for r in shown})

@@ -13,7 +13,12 @@ from benchmarks.cases import CASES, Case, Operator, aten_clamp
 from benchmarks.processes import CannotRunError, Side
 from benchmarks.rows import Row
 
-PEERS = ("torch", "compile", "paddle", "floor")
+PEERS = {
+    "torch": "stock torch",
+    "compile": "torch.compile",
+    "paddle": "Paddle 3.3",
+    "floor": "floor",
+}
 
 
 @dataclass(frozen=True)

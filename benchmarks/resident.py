@@ -23,7 +23,7 @@ def peak() -> int:
 
 
 def keep_freed_memory() -> None:
-    """From now on glibc gives no memory back to the system, so a repeated call has no page faults."""
+    """From now on glibc gives no memory back, so a repeated call has no page faults."""
     trim_threshold, mmap_max = -1, -4  # mallopt's parameters
     for parameter, value in [(trim_threshold, -1), (mmap_max, 0)]:
         if not ctypes.CDLL(None).mallopt(parameter, value):

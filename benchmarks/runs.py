@@ -66,8 +66,13 @@ class Run:
     def __init__(self, path: Path, count: int, device: str = "cpu", **facts: Any) -> None:
         self.results: list[Any] = []
         self._path, self._count = path, count
-        self._header = {"torch": torch.__version__, "paddle_compat": paddle_compat.__version__}
-        self._header |= {"hardware": hardware(device), "command": sys.argv[1:], **facts}
+        self._header = facts | {
+            "torch": torch.__version__,
+            "paddle_compat": paddle_compat.__version__,
+            "hardware": hardware(device),
+            "command": sys.argv[1:],
+            "count": count,
+        }
         path.parent.mkdir(parents=True, exist_ok=True)
 
     def add(self, result: Any, progress: str) -> None:

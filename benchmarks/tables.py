@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from benchmarks.measure import PEERS, Result
+from benchmarks.rows import Setting
 from benchmarks.targets import Target, verdicts
 
 
@@ -28,6 +29,20 @@ def by_setting(results: list[Result], peer: str) -> str:
         [*key, *(" / ".join(line[name]) or "-" for name in settings)] for key, line in cells.items()
     ]
     return table(["Operator", "Pass", *settings], lines)
+
+
+def headline(results: list[Result]) -> str:
+    """Both passes in the default setting, against each peer."""
+    usual = [each for each in results if each.row.backward and each.row.setting == Setting()]
+    peers = [peer for peer in PEERS if any(peer in each.ratios for each in usual)]
+
+    def cell(case: str, peer: str) -> str:
+        ratios = (each.ratios.get(peer) for each in usual if each.row.case == case)
+        return " / ".join(times(ratio) for ratio in ratios if ratio) or "-"
+
+    cases = dict.fromkeys(each.row.case for each in usual)
+    lines = [[case, *(cell(case, peer) for peer in peers)] for case in cases]
+    return table(["Operator", *(PEERS[peer] for peer in peers)], lines)
 
 
 def by_target(results: list[Result], device: str) -> str:

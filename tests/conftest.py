@@ -37,6 +37,7 @@ OUTSIDE_SUBSET = {
     "test_audit_command",
     "test_bad_files",
     "test_bad_models",
+    "test_benchmarks",
     "test_compare_files",
     "test_formats",
     "test_instruction_sets",

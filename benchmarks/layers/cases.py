@@ -92,8 +92,8 @@ def _batch_norm(x: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, variance:
     return stock.batch_norm(x, mean, variance.clone(), weight, bias, training=True)
 
 
-def _ctc_loss(logits: Tensor, *rest: Any) -> Tensor:
-    return stock.ctc_loss(logits.log_softmax(2), *rest, zero_infinity=True)
+def _ctc_loss(logits: Tensor, labels: Tensor, steps: Tensor, lengths: Tensor) -> Tensor:
+    return stock.ctc_loss(logits.log_softmax(2), labels, steps, lengths, zero_infinity=True)
 
 
 def _hardsigmoid(x: Tensor) -> Tensor:
@@ -215,7 +215,7 @@ def _sequence(n: int) -> Tensor:
     return _image(n).flatten(2)
 
 
-_3X3: Any = (CHANNELS, CHANNELS, 3)
+_3X3 = (CHANNELS, CHANNELS, 3)
 LAYERS: dict[str, Case] = {
     "Linear": _layers(nn.Linear(WIDTH, WIDTH), torch.nn.Linear(WIDTH, WIDTH), _matrix),
     "Conv2D": _layers(nn.Conv2D(*_3X3, padding=1), torch.nn.Conv2d(*_3X3, padding=1), _image),

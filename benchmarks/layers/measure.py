@@ -70,8 +70,8 @@ def summary(results: list[Result]) -> str:
     missed = [each for each in results if each.ratio < TARGET]
     ratios = [each.ratio for each in results]
     text = (
-        f"{len(results) - len(missed)} of {len(results)} rows reach the target of {TARGET}, and the "
-        f"median is {times(statistics.median(ratios))}."
+        f"{len(results) - len(missed)} of {len(results)} rows reach the target of {TARGET}, and "
+        f"the median is {times(statistics.median(ratios))}."
     )
     cases = list(dict.fromkeys(each.case for each in missed))
     return f"{text} These have a row below it:\n\n{by_size(results, cases)}" if missed else text

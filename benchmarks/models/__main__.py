@@ -10,7 +10,7 @@ QUICK_MODELS, QUICK_ROUNDS = ["ocr_cls", "ocr_det"], 3
 
 
 def main() -> None:
-    parser = runs.parser("models", __doc__, rounds=9)
+    parser = runs.parser("models", __doc__, rounds=7)
     runs.add_device_options(parser)
     parser.add_argument("--quick", action="store_true", help="a minute: two models, no memory")
     parser.add_argument("--models", nargs="+", choices=CASES)
@@ -33,7 +33,8 @@ def main() -> None:
         if measures_memory and job.threads == counts[0]:
             result = measure.with_memory(result)
         figures = [
-            f"{job.model}, {job.task}, {job.threads} thread(s): {result.seconds['ours'] * 1e3:.1f} ms",
+            f"{job.model}, {job.task}, {job.threads} thread(s)",
+            f"{result.seconds['ours'] * 1e3:.1f} ms",
             *(f"{peer} {times(ratio)}" for peer, ratio in result.ratios.items()),
             *(f"{side} cannot run it" for side in result.cannot_run),
         ]

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, fx
 from torch.nn import functional
 
+from paddle_compat import nn
 from paddle_compat._models.loading import load_unfused
 
 
@@ -62,7 +63,7 @@ def load(path: str, batch_norm: str) -> fx.GraphModule:
         if node.op == "call_function" and str(node.target).startswith("paddle_compat."):
             node.target = STOCK[node.target.__name__]
     for name, layer in model.named_children():
-        if name.startswith("dropout"):
+        if isinstance(layer, nn.Dropout):
             setattr(model, name, torch.nn.Dropout(layer.p))
     model.recompile()
     return model.eval()

@@ -13,7 +13,7 @@ from benchmarks.processes import CannotRunError
 GROWTH = 10
 LARGE = f"ours at {GROWTH}x"
 SECONDS_PER_TURN = 0.25
-# Every tensor then has pages of its own, so the peak follows what is alive, and not the heap's luck.
+# Every tensor then has pages of its own, so the peak is that of what is alive.
 _EXACT_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "32768", "PADDLE_COMPAT_HUGE_PAGES": "0"}
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import paddle
 
 from benchmarks import timing, worker
-
 from benchmarks.models.cases import CASES, TRAINING
 from parity import packages
 from parity.models import MODELS, exporting

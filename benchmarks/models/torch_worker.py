@@ -51,7 +51,12 @@ def prepare(request: worker.Request) -> timing.Task:
         task = torch.inference_mode()(lambda: model(*inputs))
     else:
         task = _step(model.train(), inputs)
-    return task if device == "cpu" else lambda: (task(), torch.cuda.synchronize())
+
+    def finished_task() -> None:
+        task()
+        torch.cuda.synchronize()
+
+    return task if device == "cpu" else finished_task
 
 
 if __name__ == "__main__":

@@ -20,12 +20,13 @@ class VectorLoop;
 template <class F, class T, size_t... kInput, size_t... kUniform>
 class VectorLoop<F, T, std::index_sequence<kInput...>, std::index_sequence<kUniform...>> {
  public:
-  [[gnu::flatten]] static void run(char* const* operands, const void* uniforms,
-                                   std::int64_t count) {
+  [[gnu::flatten]] static void run(char* const* operands, const void* uniforms, std::int64_t count,
+                                   unsigned repeated) {
     // Local copies: the stores below could otherwise alias them and force reloads.
     Pointers data{};
     for (int operand = 0; operand < kOperands; ++operand) {
-      data[operand] = reinterpret_cast<T*>(operands[operand]);
+      const bool stays = operand >= kOutputs && (repeated >> operand) % 2 == 1;
+      data[operand] = {.start = reinterpret_cast<T*>(operands[operand]), .mask = stays ? 0 : -1};
     }
     [[maybe_unused]] const auto* values = static_cast<const ComputeType<T>*>(uniforms);
     run_on(data, count, simd::splat(values[kUniform])...);
@@ -38,18 +39,26 @@ class VectorLoop<F, T, std::index_sequence<kInput...>, std::index_sequence<kUnif
   static constexpr int kLine = 64 / sizeof(T);
   static constexpr int kAhead = 6 * kLine;
   static constexpr int kBlock = std::max(kLine, kLanes* F::kInterleavedVectors);
-  using Pointers = std::array<T*, kOperands>;
+  static_assert(kBlock * sizeof(T) <= kRepeatedBytes);
+
+  struct Pointer {
+    T* start = nullptr;
+    std::int64_t mask = -1;  // 0 keeps a repeated operand at its start
+
+    T* operator+(std::int64_t offset) const { return start + (offset & mask); }
+  };
+  using Pointers = std::array<Pointer, kOperands>;
 
   // All loads come before the first store, which frees the compiler to interleave the vectors.
   template <int kVectors = 1>
   static void step(const Pointers& data, std::int64_t at, auto... uniforms) {
-    const auto compute = [&](std::int64_t from) {
-      return F::apply(simd::load(data[kOutputs + kInput] + from)..., uniforms...);
+    const auto compute = [&](std::int64_t lane) {
+      return F::apply(simd::load(data[kOutputs + kInput] + at + lane)..., uniforms...);
     };
     std::array<decltype(compute(at)), kVectors> results{};
 #pragma GCC unroll 16
     for (std::int64_t vector = 0; vector < kVectors; ++vector) {
-      results[vector] = compute(at + (vector * kLanes));
+      results[vector] = compute(vector * kLanes);
     }
 #pragma GCC unroll 16
     for (const auto& result : results) {
@@ -69,7 +78,7 @@ class VectorLoop<F, T, std::index_sequence<kInput...>, std::index_sequence<kUnif
       // The hardware's prefetcher stops at each page boundary. This one also runs past the end,
       // which cannot fault, and is where the next tile usually starts.
       for (int line = 0; line < kBlock; line += kLine) {
-        for (const T* operand : data) {
+        for (const Pointer& operand : data) {
           __builtin_prefetch(operand + done + line + kAhead);
         }
       }
@@ -85,14 +94,14 @@ class VectorLoop<F, T, std::index_sequence<kInput...>, std::index_sequence<kUnif
     std::array<std::array<T, kLanes>, kOperands> padded{};
     Pointers tail{};
     for (int operand = 0; operand < kOperands; ++operand) {
-      tail[operand] = padded[operand].data();
+      tail[operand].start = padded[operand].data();
       if (operand >= kOutputs) {
-        std::copy_n(data[operand] + done, count - done, tail[operand]);
+        std::copy_n(data[operand] + done, count - done, tail[operand].start);
       }
     }
     step(tail, 0, uniforms...);
     for (int output = 0; output < kOutputs; ++output) {
-      std::copy_n(tail[output], count - done, data[output] + done);
+      std::copy_n(tail[output].start, count - done, data[output] + done);
     }
   }
 };

@@ -47,10 +47,11 @@ class TiledLoop {
 
   void operator()(char** data, const int64_t* strides, int64_t columns, int64_t rows) const {
     const KeepSubnormals guard;  // on whichever thread this runs
-    const bool contiguous_rows =
-        std::all_of(strides, strides + operands_, [](int64_t stride) { return stride == kSize; });
-    if (contiguous_rows && columns >= kLongRow) {
-      run_rows(data, strides + operands_, columns, rows);
+    const auto is_contiguous_row = [](int64_t stride) { return stride == kSize; };
+    const auto can_be_read = [](int64_t stride) { return stride == kSize || stride == 0; };
+    if (columns >= kLongRow && std::all_of(strides, strides + outputs_, is_contiguous_row) &&
+        std::all_of(strides + outputs_, strides + operands_, can_be_read)) {
+      run_rows(data, strides, columns, rows);
       return;
     }
     // A tile with a strided operand is kept short, because no other operand is prefetched while
@@ -117,6 +118,10 @@ class TiledLoop {
     } else if (target_step == kSize && source_step == 0) {
       copy_run(source, 0, target, kSize, count);
     } else if (target_step == kSize && source_step == 2 * kSize) {
+      // The next tile, since the hardware's prefetcher stops at each page boundary.
+      for (int64_t ahead = 0; ahead < 2 * kSize * count; ahead += 64) {
+        __builtin_prefetch(source + (2 * kSize * count) + ahead);
+      }
       copy_run(source, 2 * kSize, target, kSize, count);
     } else {
       constexpr int64_t kRun = 32 / kSize;
@@ -141,13 +146,22 @@ class TiledLoop {
     }
   }
 
-  void run_rows(char** data, const int64_t* row_steps, int64_t columns, int64_t rows) const {
+  // An input that is one value along a row, such as a broadcast column, is passed as repeated.
+  void run_rows(char** data, const int64_t* strides, int64_t columns, int64_t rows) const {
+    // NOLINTNEXTLINE(*-member-init): each is written before it is read
+    alignas(64) std::array<std::array<char, kRepeatedBytes>, kMaxOperands> copies;
     std::array<char*, kMaxOperands> starts{};
     for (int64_t row = 0; row < rows; ++row) {
+      unsigned repeated = 0;
       for (int i = 0; i < operands_; ++i) {
-        starts[i] = data[i] + (row * row_steps[i]);
+        starts[i] = data[i] + (row * strides[operands_ + i]);
+        if (strides[i] == 0) {
+          copy_run(starts[i], 0, copies[i].data(), kSize, kRepeatedBytes / kSize);
+          starts[i] = copies[i].data();
+          repeated |= 1U << static_cast<unsigned>(i);
+        }
       }
-      kernel_(starts.data(), uniforms_, columns);
+      kernel_(starts.data(), uniforms_, columns, repeated);
     }
   }
 
@@ -167,7 +181,7 @@ class TiledLoop {
         buffer.tile = tile;
       }
     }
-    kernel_(contiguous.data(), uniforms_, tile.columns * tile.rows);
+    kernel_(contiguous.data(), uniforms_, tile.columns * tile.rows, /*repeated=*/0);
     for (int i = 0; i < outputs_; ++i) {
       if (contiguous[i] != operands[i].data) {
         copy(packed(contiguous[i], tile), operands[i], tile);

@@ -11,8 +11,11 @@
 namespace paddle_compat::elementwise {
 
 // Applies a formula to `count` contiguous elements. `operands` holds the outputs, then the inputs;
-// `uniforms` is an array of the compute type.
-using CpuKernel = void (*)(char* const* operands, const void* uniforms, std::int64_t count);
+// `uniforms` is an array of the compute type. An operand whose bit is set in `repeated` is one
+// value for all elements, given as kRepeatedBytes of copies of it.
+using CpuKernel = void (*)(char* const* operands, const void* uniforms, std::int64_t count,
+                           unsigned repeated);
+inline constexpr std::int64_t kRepeatedBytes = 256;
 
 // Defined in cpu_kernel.h, and instantiated by each family's *_cpu.cpp. `formula` is an index into
 // the family's formulas.

@@ -47,7 +47,7 @@ void launch_on_cpu(CpuKernel kernel, Tensors inputs, const void* uniforms, Tenso
   for (const at::Tensor* input : inputs) {
     operands[next++] = const_cast<char*>(static_cast<const char*>(input->const_data_ptr()));
   }
-  kernel(operands.data(), uniforms, count);
+  kernel(operands.data(), uniforms, count, /*repeated=*/0);
 }
 
 }  // namespace

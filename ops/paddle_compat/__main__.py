@@ -4,12 +4,14 @@ import argparse
 import os
 import sys
 from pathlib import Path
+from typing import cast
 
-from paddle_compat import audit, load_weights, recorder_path
+from paddle_compat import audit, load_model, load_weights, recorder_path
 from paddle_compat._arguments import checked_version
 from paddle_compat._commands import CommandError, console, running
 from paddle_compat._files.program import MAX_RANK
 from paddle_compat._models.loading import BATCH_NORM_MODES, load_unfused
+from paddle_compat._models.module import LoadedModel
 from paddle_compat._porting.report import Report
 
 _MODEL_HELP = "the graph's file, the prefix of the model's files, or their folder"
@@ -125,7 +127,9 @@ def _convert(options: argparse.Namespace) -> list[str]:
 
     form = exporting.form_of(options.out)
     settings = {name: getattr(options, name) for name in ("version", "outputs", "batch_norm")}
-    model = load_unfused(options.model, **settings)
+    # Source is for reading and editing, so it keeps a line for each of Paddle's operators.
+    load = load_unfused if form is exporting.SOURCE else load_model
+    model = cast(LoadedModel, load(options.model, **settings))
     if options.weights is not None:
         load_weights(model, options.weights)
     program = SavedModel("convert", options.model).program

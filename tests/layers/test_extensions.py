@@ -167,7 +167,7 @@ def test_ctc_of_empty_labels_and_its_derivatives(tensor):
     assert torch.func.jvp(lambda x: F.ctc_loss(x, *lengths), (x,), (direction,))[
         1
     ].item() == pytest.approx(0.5)
-    with pytest.raises(RuntimeError, match="no second derivative|derivative for .*ctc.* is not"):
+    with pytest.raises(RuntimeError, match=r"no second derivative|derivative for .*ctc.* is not"):
         slope.sum().backward()
 
 

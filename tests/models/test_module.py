@@ -13,7 +13,6 @@ from support.onnx import in_onnxruntime
 
 classifiers = pytest.mark.parametrize("sample", models.CLASSIFIERS, ids=str)
 NAMED, UNNAMED = models.CLASSIFIERS
-ANY_IMAGE = (dict.fromkeys((0, 2, 3), torch.export.Dim.AUTO),)
 
 
 def changed_by_a_step(model):
@@ -195,10 +194,10 @@ def test_inductor_with_dynamic_sizes():
 
 @classifiers
 def test_export(sample):
-    program = torch.export.export(sample.load(), sample.inputs(), dynamic_shapes=ANY_IMAGE)
+    program = torch.export.export(sample.load(), sample.inputs(), dynamic_shapes=models.ANY_IMAGE)
     sample.assert_outputs_match(program.module())
 
 
 def test_onnx():
-    run = in_onnxruntime(NAMED.load(), NAMED.inputs(), dynamic_shapes=ANY_IMAGE)
+    run = in_onnxruntime(NAMED.load(), NAMED.inputs(), dynamic_shapes=models.ANY_IMAGE)
     NAMED.assert_outputs_match(lambda x: torch.from_numpy(run(x.numpy())[0]))

@@ -11,7 +11,6 @@ from support import models, skips
 from support.onnx import in_onnxruntime
 
 SAMPLE = models.CLASSIFIERS[0]
-ANY_IMAGE = (dict.fromkeys((0, 2, 3), torch.export.Dim.AUTO),)
 
 
 def optimized(sample=SAMPLE):
@@ -113,12 +112,12 @@ def in_float64(model):
 
 
 def in_onnx(model):
-    run = in_onnxruntime(model, SAMPLE.inputs(), dynamic_shapes=ANY_IMAGE)
+    run = in_onnxruntime(model, SAMPLE.inputs(), dynamic_shapes=models.ANY_IMAGE)
     return lambda x: torch.from_numpy(run(x.numpy())[0])
 
 
 def exported(model):
-    return torch.export.export(model, SAMPLE.inputs(), dynamic_shapes=ANY_IMAGE).module()
+    return torch.export.export(model, SAMPLE.inputs(), dynamic_shapes=models.ANY_IMAGE).module()
 
 
 def compiled(model):

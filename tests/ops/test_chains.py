@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-import paddle_compat  # noqa: F401 (it registers the operators)
+import paddle_compat
 from support import arrays
 from support.arrays import assert_same_bits, to_array, to_tensor
 

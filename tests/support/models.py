@@ -21,6 +21,7 @@ from paddle_compat._files.saved_model import SavedModel
 
 FOLDER = Path(__file__).parents[1] / "data/models/samples"
 RUNS = (0, 1)  # of different sizes
+ANY_IMAGE = (dict.fromkeys((0, 2, 3), torch.export.Dim.AUTO),)  # for exporting a classifier
 
 
 @dataclass(frozen=True)

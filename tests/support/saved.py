@@ -1,5 +1,6 @@
 """What users may have saved. Run as a module, it writes this release's samples."""
 
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -7,8 +8,10 @@ import torch
 
 import paddle_compat
 from paddle_compat import nn
+from support import models, small_ports
 
 FOLDER = Path(__file__).parents[1] / "data/saved"
+LOADED = models.CLASSIFIERS[0]
 
 
 class Model(torch.nn.Module):
@@ -58,16 +61,37 @@ def _drop_source_locations(path):
                 archive.writestr(name, content)
 
 
+def _save_scripted(module, path):
+    torch.jit.save(torch.jit.script(module), path)
+    _drop_source_locations(path)
+
+
+def _save_exported(module, inputs, path, dynamic_shapes=None):
+    program = torch.export.export(module, inputs, dynamic_shapes=dynamic_shapes)
+    for node in program.graph.nodes:
+        node.meta.pop("stack_trace", None)  # holds local paths
+    torch.export.save(program, path)
+
+
+def _save_whole_models(folder):
+    """Releases from 0.3.0 on have these."""
+    loaded = models.without_dropout(LOADED.load())
+    torch.save(loaded, folder / "loaded.pt")
+    torch.save(loaded.state_dict(), folder / "loaded_state.pt")
+    torch.save(paddle_compat.optimize(loaded), folder / "optimized.pt")
+    _save_scripted(loaded, folder / "loaded_script.pt")
+    _save_exported(loaded, LOADED.inputs(), folder / "loaded.pt2", models.ANY_IMAGE)
+    torch.save(small_ports.Vision(), folder / "port.pt")
+    shutil.copy(small_ports.RECORDINGS / "vision.rec", folder)
+
+
 if __name__ == "__main__":
     folder = FOLDER / paddle_compat.__version__
     folder.mkdir(parents=True)  # a release's samples are never rewritten
     torch.save(Model().state_dict(), folder / "state.pt")
     for name, module in pickled().items():
         torch.save(module, folder / name)
-    torch.jit.save(torch.jit.script(Model()), folder / "script.pt")
-    _drop_source_locations(folder / "script.pt")
-    program = torch.export.export(Model(), (torch.ones(1, 2),))
-    for node in program.graph.nodes:
-        node.meta.pop("stack_trace", None)  # holds local paths
-    torch.export.save(program, folder / "program.pt2")
+    _save_scripted(Model(), folder / "script.pt")
+    _save_exported(Model(), (torch.ones(1, 2),), folder / "program.pt2")
+    _save_whole_models(folder)
     (folder / "schemas.txt").write_text("\n".join(schema_lines()) + "\n")

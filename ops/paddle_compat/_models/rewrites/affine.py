@@ -42,7 +42,7 @@ def _of_batch_norm(editor: Editor, conv: Convolution, node: fx.Node) -> Affine |
 
 
 def _affine(editor: Editor, conv: Convolution, node: fx.Node, x: fx.Node) -> Affine | None:
-    """What `node` does to `x`, a result of that convolution, if it is a constant scale and shift."""
+    """What `node` does to `x`, the result of `conv`, if it is a constant scale and shift."""
     is_first = bool(node.args) and node.args[0] is x
     if is_call(node, ops.batch_norm) and is_first:
         return _of_batch_norm(editor, conv, node)
@@ -112,8 +112,9 @@ def fold_into_next_convolution(editor: Editor) -> None:
             continue
         # After a convolution, the step is known to change neither the shape nor the dtype.
         source = Convolution.of(editor, step.args[0]) if is_call(step, ops.scale_shift) else None
-        affine, bias = source and _affine(editor, source, step, source.node), _bias(editor, conv)
-        if affine is None or bias is None or max(map(len, affine)) > 1:
+        affine = _affine(editor, source, step, source.node) if source else None
+        bias = _bias(editor, conv)
+        if affine is None or bias is None or len(affine.scale) > 1 or len(affine.shift) > 1:
             continue
         sums = conv.weight.sum([1, 2, 3], dtype=torch.float64)
         if folded := _folded(conv, affine.scale, bias + sums * affine.shift):

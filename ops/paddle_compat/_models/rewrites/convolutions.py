@@ -76,7 +76,7 @@ def fuse_bias(editor: Editor) -> None:
 
 def free_layouts(editor: Editor) -> None:
     """Lets each convolution choose its result's memory layout. The outputs stay contiguous."""
-    affected = set()
+    affected: set[fx.Node] = set()
     for node in editor.graph.nodes:
         if is_call(node, ops.conv2d):
             node.target = ops.fused_conv2d
