@@ -16,7 +16,7 @@ from benchmarks.models.sides import Job
 from benchmarks.rows import Row, Setting
 
 PAGE = Path("docs/performance.md")
-_BLOCK = re.compile(r"(<!-- (?P<name>[\w ]+) -->\n).*?(\n<!-- end -->)", re.DOTALL)
+_BLOCK = re.compile(r"(<!-- (?P<name>[\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 Run = dict[str, Any]
 
@@ -70,7 +70,7 @@ def page(text: str, found: dict[str, Run]) -> str:
     blocks = {"machine": f"Measured with {machines.pop()}."}
     for name, run in found.items():
         blocks |= BLOCKS[name](run)
-    return _BLOCK.sub(lambda match: f"{match[1]}\n{blocks[match['name']]}\n{match[3]}", text)
+    return _BLOCK.sub(lambda match: f"{match[1]}\n{blocks[match['name']]}\n\n{match[3]}", text)
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ QUICK_MODELS, QUICK_ROUNDS = ["ocr_cls", "ocr_det"], 3
 def main() -> None:
     parser = runs.parser("models", __doc__, rounds=7)
     runs.add_device_options(parser)
-    parser.add_argument("--quick", action="store_true", help="a minute: two models, no memory")
+    parser.add_argument("--quick", action="store_true", help="two minutes: two models, no memory")
     parser.add_argument("--models", nargs="+", choices=CASES)
     parser.add_argument("--tasks", nargs="+", choices=[TRAINING, INFERENCE])
     options = parser.parse_args()

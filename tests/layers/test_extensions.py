@@ -256,3 +256,22 @@ def test_float64_keeps_its_accuracy(tensor):
 
 def test_max_pooling_keeps_a_nan(tensor):
     assert F.max_pool2d(tensor([[[[math.nan, 1]]]]), [1, 2]).isnan().item()
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda x, rows: paddle_compat.median(x, 1), [[0.5, 0.5]] * 2),
+        (paddle_compat.gather, [[1, 1]] * 2),
+        (lambda x, rows: paddle_compat.scatter(torch.zeros(2, 2), rows, x), [[1, 1]] * 2),
+        (F.cross_entropy, [[0.25, -0.25], [-0.25, 0.25]]),
+    ],
+)
+def test_the_arguments_may_change_before_the_backward_pass(function, expected):
+    leaf, rows = torch.zeros(2, 2, requires_grad=True), torch.tensor([1, 0])
+    x = leaf.clone()
+    out = function(x, rows)
+    x.add_(1)
+    rows.zero_()
+    out.sum().backward()
+    assert leaf.grad.tolist() == expected

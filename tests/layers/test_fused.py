@@ -9,7 +9,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-import paddle_compat  # noqa: F401 (it registers the operators)
+from paddle_compat._models.converters import normalization
 
 ops = torch.ops.paddle_compat
 PACK, PACKED = "mkldnn::_reorder_convolution_weight", "mkldnn::_convolution_pointwise"
@@ -250,3 +250,39 @@ def test_max_pooling_of_a_large_image_saves_only_the_places(layout):
     assert_allclose(out.detach(), largest.squeeze(), rtol=0)
     assert_allclose(gradient.detach(), expected.reshape(x.shape), rtol=0)
     assert_allclose(torch.autograd.grad(gradient, g, x)[0], largest.squeeze(), rtol=0)
+
+
+def disguised(image):
+    """Channels-last, with a stride for the batch of 1 that hides it, as `transpose` leaves one."""
+    last = image.contiguous(memory_format=torch.channels_last)
+    return last.as_strided(image.shape, (image.shape[1], *last.stride()[1:]))
+
+
+def instance_norm(x):
+    return normalization.instance_norm(x, None, None, epsilon=0.25)
+
+
+def batch_norm(x, activation="none"):
+    return fused_batch_norm(x, x.new_ones(4), x.new_zeros(4), activation, training=True)
+
+
+LAYOUTS = [torch.clone, disguised, lambda x: x.contiguous(memory_format=torch.channels_last)]
+
+
+@pytest.mark.parametrize("x_layout", LAYOUTS)
+@pytest.mark.parametrize("g_layout", LAYOUTS)
+def test_normalisation_of_one_image_in_any_layout(x_layout, g_layout):
+    x, g = torch.randn(2, 1, 4, 5, 3, dtype=torch.float64)
+    axes, deviation = (2, 3), np.sqrt(x.numpy().var((2, 3), keepdims=True) + 0.25)
+    unit = (x.numpy() - x.numpy().mean(axes, keepdims=True)) / deviation
+    for function, activation in [
+        (instance_norm, "none"),
+        (batch_norm, "none"),
+        (lambda x: batch_norm(x, "swish"), "swish"),
+    ]:
+        inner = g.numpy() * ACTIVATIONS[activation][1](unit)
+        through = inner.mean(axes, keepdims=True) + unit * (inner * unit).mean(axes, keepdims=True)
+        leaf = x_layout(x).requires_grad_()
+        eager = torch.autograd.grad(function(leaf), leaf, g_layout(g))
+        for (gradient,) in (eager, torch.func.vjp(function, leaf.detach())[1](g_layout(g))):
+            assert_allclose(gradient, (inner - through) / deviation, atol=1e-12)

@@ -24,7 +24,7 @@ ops = torch.ops.paddle_compat
 # x is [2, 4, 4, 4], so that a vector broadcasts along the wrong axis too.
 WEIGHTS = {
     **dict.fromkeys(["a", "b", "c", "d"], (1,)),
-    **dict.fromkeys(["bias", "gamma", "beta"], (4,)),
+    **dict.fromkeys(["bias", "gamma", "beta", "conv_bias_1"], (4,)),
     "k3": (4, 4, 3, 3),
     "k1": (4, 4, 1, 1),
     "grouped": (4, 2, 3, 3),
@@ -139,14 +139,19 @@ CASES = {
     activations.fuse_into_batch_norm: [
         (lambda x, w: ops.hardswish(norm(x, w)), "fused_batch_norm"),
         (lambda x, w: functional.silu(norm(x, w, "NHWC")), "fused_batch_norm"),
+        (
+            lambda x, w: (lambda a, b: ops.hardswish(a) + b)(norm(x, w), norm(x + 5, w)),
+            "fused_batch_norm add batch_norm add",
+        ),
         (lambda x, w: torch.relu(norm(x, w)), None),
         (lambda x, w: shared(norm(x, w), ops.hardswish), None),
     ],
     activations.pool_before_relu: [
-        (lambda x, w: pooled(torch.relu(x), 1), "max_pool2d relu"),
-        (lambda x, w: pooled(torch.relu(x), 2), None),
-        (lambda x, w: pooled(torch.relu(x), 1, ceil_mode=True), None),
-        (lambda x, w: shared(torch.relu(x), lambda y: pooled(y, 0)), None),
+        (lambda x, w: pooled(torch.relu(x), 1) * w.a, "max_pool2d relu mul"),
+        (lambda x, w: pooled(torch.relu(x), 1), None),
+        (lambda x, w: pooled(torch.relu(x), 2) / 8, None),
+        (lambda x, w: pooled(torch.relu(x), 1, ceil_mode=True) / 8, None),
+        (lambda x, w: shared(torch.relu(x), lambda y: pooled(y, 0) / 8), None),
     ],
     convolutions.free_layouts: [
         (lambda x, w: (conv(x, w.k3) * 2, x * 3), "fused_conv2d mul mul contiguous"),
@@ -159,6 +164,7 @@ CASES = {
     constants.fold_constants: [
         (lambda x, w: x * (w.a + w.bias).reshape([4, 1, 1]).exp(), "mul"),
         (lambda x, w: (x * 2, w.a + 1), "mul clone"),
+        (lambda x, w: (w.matrix * 2)[: x.size(0)].t(), "size getitem t clone"),
         (lambda x, w: x.to(w.a.dtype), None),
         (lambda x, w: x + w.a.expand(2**20 + 1)[: x.size(0)].sum(), None),
     ],
@@ -176,6 +182,7 @@ CASES = {
     ],
     affine.fold_into_previous_convolution: [
         (lambda x, w: norm(fused(x, w.k3, w.bias), w) * 3 + w.channels, "fused_conv2d"),
+        (lambda x, w: w.conv_bias_1 - (fused(x, w.k1) * 2 + 9), "fused_conv2d sub"),
         (lambda x, w: ops.scale_shift(norm(transposed(x, w), w), w.a, w.b), "conv2d_transpose"),
         (lambda x, w: norm(fused(x, w.k1, data_format="NHWC"), w, "NHWC") * w.bias, "fused_conv2d"),
         (lambda x, w: ops.batch_norm(fused(x, w.k3), w.mean, w.var), "fused_conv2d"),

@@ -24,7 +24,7 @@ at::Tensor rows(const Arguments& args, const c10::SymInt& count) {
   const at::Tensor flat = (index.dim() == 1 ? index : index.reshape(-1)).to(at::kLong);
   if (is_plain_cpu(flat) &&
       std::ranges::all_of(integers_on_host(flat), [](int64_t row) { return row >= 0; })) {
-    return flat;
+    return flat.clone();  // it is saved for the backward pass, and the caller may write to its own
   }
   return at::where(flat.lt(0), flat.add(count), flat);
 }
@@ -78,7 +78,7 @@ TensorVector scatter(const Arguments& args) {
   }
   check_shape_is(args.name(), {"updates", updates}, shape, "the indexed rows'");
   if (args["overwrite"].toBool() && names_each_row_once(index, x.sym_size(0))) {
-    return {x.index_copy(0, index, updates)};
+    return {x.index_put({index}, updates)};
   }
   if (args["overwrite"].toBool()) {
     return {x.index_copy(0, index, last_for_each_row(updates, index, x.sym_size(0)))};

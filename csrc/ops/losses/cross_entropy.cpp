@@ -57,8 +57,9 @@ class CrossEntropy {
                         ", but its shape is ", label.sym_sizes());
     if (!is_soft && is_as_in_aten()) {
       const at::Tensor log_p = x_.log_softmax(axis_);
+      // A copy of the labels is saved, since the caller may write to its own.
       return at::nll_loss(x_.dim() == 2 ? log_p : log_p.reshape({-1, x_.size(-1)}),
-                          hard_label().flatten(), {}, aten_reduction(args_), ignore_index_);
+                          hard_label().flatten().clone(), {}, aten_reduction(args_), ignore_index_);
     }
     Samples samples;
     if (is_soft) {

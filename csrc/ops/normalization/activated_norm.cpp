@@ -25,6 +25,18 @@ at::Tensor step_by_step(const Normalization& norm, std::string_view activation) 
       activation);
 }
 
+// An axis of size 1 may have any stride, so a channels-last tensor can pass for a contiguous one.
+// ATen's backward pass on the CPU then takes x and its gradient for alike, and misreads one of
+// them.
+bool may_be_misread(const at::Tensor& x) {
+  if (x.dim() < 4 || !x.is_cpu() || x.unsafeGetTensorImpl()->is_python_dispatch() ||
+      x.unsafeGetTensorImpl()->has_symbolic_sizes_strides()) {
+    return false;
+  }
+  return std::ranges::count(x.sizes(), 1) > 0 &&
+         x.suggest_memory_format() == at::MemoryFormat::Contiguous;
+}
+
 // For x, weight and bias, with a graph of their own.
 variable_list differentiable_gradients(Normalization norm, std::string_view activation,
                                        const at::Tensor& g, std::array<bool, 3> wanted) {
@@ -90,7 +102,11 @@ struct ActivatedBatchNorm : torch::autograd::Function<ActivatedBatchNorm> {
   }
 };
 
-at::Tensor normalize_and_activate(const Normalization& norm, std::string_view activation) {
+at::Tensor normalize_and_activate(Normalization norm, std::string_view activation) {
+  const at::Tensor image = norm.x;
+  if (c10::GradMode::is_enabled() && may_be_misread(image)) {
+    norm.x = image.flatten(2);  // with three axes there is only one layout
+  }
   const auto suits = [&](const at::Tensor& tensor) {
     return tensor.defined() && is_plain_cpu(tensor) && !is_half(tensor.scalar_type()) &&
            tensor.dtype() == norm.x.dtype() && tensor.numel() > 0 && !has_tangent(tensor);
@@ -100,8 +116,10 @@ at::Tensor normalize_and_activate(const Normalization& norm, std::string_view ac
       std::ranges::all_of(std::array{norm.x, norm.weight, norm.bias, norm.mean, norm.variance},
                           suits) &&
       needs_gradient(norm.x, norm.weight, norm.bias);
-  return recomputes ? ActivatedBatchNorm::apply(norm.x, norm.weight, norm.bias, &norm, activation)
-                    : step_by_step(norm, activation);
+  const at::Tensor out =
+      recomputes ? ActivatedBatchNorm::apply(norm.x, norm.weight, norm.bias, &norm, activation)
+                 : step_by_step(norm, activation);
+  return out.dim() == image.dim() ? out : out.reshape(image.sizes());
 }
 
 }  // namespace paddle_compat

@@ -22,6 +22,6 @@ struct Normalization {
 
 // swish and hardswish need their input for their gradient, which would be one more saved image for
 // each layer. On the CPU it is not saved, and the backward pass computes it again from x.
-at::Tensor normalize_and_activate(const Normalization& norm, std::string_view activation);
+at::Tensor normalize_and_activate(Normalization norm, std::string_view activation);
 
 }  // namespace paddle_compat

@@ -18,11 +18,10 @@ constexpr Release kSplitsTiesSince{3, 2};
 // middle ones.
 at::Tensor middle(const at::Tensor& x, bool is_moderate) {
   const c10::SymInt size = x.sym_size(-1);
-  const auto [smallest, places] =
-      (is_moderate ? x.detach() : x).topk_symint((size / 2) + 1, -1, /*largest=*/false);
+  const at::Tensor smallest = std::get<0>(x.topk_symint((size / 2) + 1, -1, /*largest=*/false));
   if (is_moderate) {  // the same, with a much shorter backward pass
-    const at::Tensor both = x.gather(-1, places.slice_symint(-1, (size - 1) / 2));
-    return both.size(-1) == 1 ? both : both.mean(-1, /*keepdim=*/true);
+    const at::Tensor both = smallest.slice_symint(-1, (size - 1) / 2);
+    return both.mean(-1, /*keepdim=*/true);
   }
   const at::Tensor upper = smallest.narrow_symint(-1, size / 2, 1);
   const at::Tensor lower = smallest.narrow_symint(-1, (size - 1) / 2, 1);

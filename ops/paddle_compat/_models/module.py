@@ -77,7 +77,7 @@ def prepacked_conv2d(
     data_format: str,
     activation: str,
 ) -> Tensor:
-    """An optimized model's convolution. Through torch.ops, a small model would be 5% slower."""
+    """An optimized model's convolution. It avoids torch.ops, which adds about 3 µs a call."""
     return _direct.fused_conv2d(
         x,
         weight,

@@ -20,7 +20,7 @@ class Namespace:
         if keyword.iskeyword(stem) or stem in self.reserved:
             stem += "_"
         name = stem
-        while name in self.taken:
+        while name in self.taken or name in self.reserved:
             self.counts[stem] += 1
             name = f"{stem.removesuffix('_')}_{self.counts[stem]}"
         self.taken.add(name)

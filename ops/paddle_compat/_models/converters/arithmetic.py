@@ -149,7 +149,7 @@ def clip(x: Value, low: Number, high: Number, *, version: str) -> Tensor:
 
 @converts("lerp", pir="lerp")
 def lerp(x: Value, y: Value, weight: Value) -> Tensor:
-    return ops.lerp(x, y, weight)
+    return ops.lerp(x, y.type_as(x), weight)  # they can differ under autocast
 
 
 @converts(Op("atan2", x="X1", y="X2"), pir="atan2")

@@ -67,7 +67,7 @@ def take_along_axis(x: Value, index: Value, *, axis: int) -> Tensor:
 
 @converts(Op("scatter", index="Ids"), pir="scatter")
 def scatter(x: Value, index: Value, updates: Value, *, overwrite: bool = True) -> Tensor:
-    return ops.scatter(x, index, updates, overwrite)
+    return ops.scatter(x, index, updates.type_as(x), overwrite)  # they can differ under autocast
 
 
 @converts("scatter_nd_add", pir="scatter_nd_add")

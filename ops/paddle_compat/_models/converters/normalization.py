@@ -84,7 +84,9 @@ def group_norm(
 def instance_norm(
     x: Value, scale: Value | None, bias: Value | None, *, epsilon: float = 1e-5
 ) -> Tensor:
-    return torch.instance_norm(x, scale, bias, None, None, True, 0.0, epsilon, False)
+    """With three axes, as for a batch of one image torch misreads a channels-last gradient."""
+    out = torch.instance_norm(x.flatten(2), scale, bias, None, None, True, 0.0, epsilon, False)
+    return out.reshape_as(x)
 
 
 @converts(

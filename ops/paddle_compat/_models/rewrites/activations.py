@@ -22,7 +22,8 @@ def _fuse(editor: Editor, before: Any, fused: Any, *activations: str) -> None:
         step: Any = node.args[0]
         if is_inner_call(step, before) and arguments(step).get("activation", "none") == "none":
             step.target = fused
-            editor.replace(node, editor.call_again(node, step, activation=names[node.target]))
+            # It keeps the step's place, as the order of a shared BatchNorm's updates matters.
+            editor.replace(node, editor.call_again(step, step, activation=names[node.target]))
 
 
 def fuse_into_convolution(editor: Editor) -> None:
@@ -48,6 +49,8 @@ def pool_before_relu(editor: Editor) -> None:
     for node in editor.calls(ops.max_pool2d):
         given = arguments(node)
         if not is_inner_call(given["x"], torch.relu) or len(node.all_input_nodes) > 1:
+            continue
+        if any(user.op == "output" for user in node.users):  # relu saves its result
             continue
         # A window that held only padding would give the lowest float, which relu would change.
         padding, kernel = given["padding"], given["kernel_size"]

@@ -1,9 +1,12 @@
 """Passes that do beforehand the work that is the same in every call of an inference model."""
 
+import operator
+from typing import Any
+
 from torch import Tensor, fx
 
 from paddle_compat import nn
-from paddle_compat._models.rewrites.editor import Editor
+from paddle_compat._models.rewrites.editor import Editor, is_call
 
 # A constant stays a computation if it has more elements than this and than its operands.
 _MAX_GROWN_ELEMENTS = 2**20
@@ -36,6 +39,13 @@ def _constant_values(editor: Editor) -> dict[fx.Node, object]:
     return values
 
 
+def _may_share_a_constant(node: Any) -> bool:
+    """A converter makes its views by methods and by indexing."""
+    while is_call(node, operator.getitem) or (node.op == "call_method" and node.target != "clone"):
+        node = node.args[0]
+    return node.op == "get_attr"
+
+
 def fold_constants(editor: Editor) -> None:
     """Only tensors are kept: the dtype and the device must go on following `.to()`."""
     values = _constant_values(editor)
@@ -43,8 +53,5 @@ def fold_constants(editor: Editor) -> None:
         value = values.get(node)
         if node.op == "get_attr" or not isinstance(value, Tensor):
             continue
-        constant = editor.constant(value.contiguous(), node.name, before=node)
-        if any(user.op == "output" for user in node.users):  # its receiver may write to it
-            with editor.graph.inserting_before(node):
-                constant = editor.graph.call_method("clone", (constant,))
-        editor.replace(node, constant)
+        editor.replace(node, editor.constant(value.contiguous(), node.name, before=node))
+    editor.end_with("clone", _may_share_a_constant)  # the caller may write to its results

@@ -82,11 +82,8 @@ def free_layouts(editor: Editor) -> None:
             node.target = ops.fused_conv2d
         if is_call(node, ops.fused_conv2d) or not affected.isdisjoint(node.all_input_nodes):
             affected.add(node)
-    output = editor.graph.output_node()
-    for result in output.all_input_nodes:
-        if result in affected and not is_call(result, torch.nested.nested_tensor_from_jagged):
-            with editor.graph.inserting_before(output):
-                output.replace_input_with(result, editor.graph.call_method("contiguous", (result,)))
+    jagged = torch.nested.nested_tensor_from_jagged
+    editor.end_with("contiguous", lambda result: result in affected and not is_call(result, jagged))
 
 
 def prepack_weights(editor: Editor) -> None:

@@ -14,6 +14,7 @@ from paddle_compat._torch import private
 ops = torch.ops.paddle_compat
 
 _VIEWS = ("unsqueeze", "reshape")  # how a saved graph lines a bias up with the channels
+_MAX_VIEWS = 4
 
 
 def is_call(value: Any, *functions: Callable[..., Any]) -> bool:
@@ -56,10 +57,10 @@ class Editor:
         return found if isinstance(found, Tensor) else None
 
     def viewed_weight(self, value: Any) -> tuple[fx.Node, Tensor] | None:
-        """If the value is a weight in another shape: the weight's node, and the value."""
-        steps = []
+        """If the value is a weight in another, fixed shape: the weight's node, and the value."""
+        steps: list[fx.Node] = []
         while isinstance(value, fx.Node) and value.op == "call_method" and value.target in _VIEWS:
-            if len(value.all_input_nodes) > 1:  # the shape varies
+            if len(value.all_input_nodes) > 1 or len(steps) == _MAX_VIEWS:
                 return None
             steps.append(value)
             value = value.args[0]
@@ -68,7 +69,7 @@ class Editor:
         try:
             for step in reversed(steps):
                 tensor = getattr(tensor.detach(), str(step.target))(*step.args[1:])
-        except (IndexError, RuntimeError):  # a damaged file's, which fails when it runs
+        except (IndexError, RuntimeError, TypeError):  # a damaged file's, which fails when it runs
             return None
         return value, tensor
 
@@ -91,6 +92,16 @@ class Editor:
         new = self.call(before, function, *positional.values())
         new.kwargs = {name: each for name, each in call.kwargs.items() if name not in positional}
         return new
+
+    def end_with(self, method: str, is_chosen: Callable[[fx.Node], bool]) -> None:
+        """Calls a method of each chosen output."""
+        output = self.graph.output_node()
+
+        def ended(result: fx.Node) -> fx.Node:
+            return self.graph.call_method(method, (result,)) if is_chosen(result) else result
+
+        with self.graph.inserting_before(output):
+            output.args = fx.map_arg(output.args, ended)
 
     def replace(self, node: fx.Node, new: fx.Node) -> None:
         """Also erases whatever only `node` needed."""
