@@ -130,7 +130,7 @@ TensorVector gradient(const Arguments& args) {
 // ---- The same in ATen's operators, and the higher derivatives ----
 
 // x, the `middle` tensors and each coefficient, in the compute type. Undefined stands for zero.
-Terms terms_of(const Arguments& args, const TensorVector& operands, Terms middle = {}) {
+Terms terms_of(const Arguments& args, const TensorVector& operands, const Terms& middle = {}) {
   const auto computed = [&](const at::Tensor& given, const char* like) {
     return (given.defined() ? given : at::zeros_like(args.tensor(like)))
         .to(compute_dtype(args.tensor("x").scalar_type()));
