@@ -1,5 +1,6 @@
 // The operators that pick or replace whole rows: gather, scatter, split and embedding.
 
+#include <ATen/ops/_unsafe_view.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/embedding.h>
 #include <ATen/ops/split_with_sizes.h>
@@ -78,7 +79,9 @@ TensorVector scatter(const Arguments& args) {
   }
   check_shape_is(args.name(), {"updates", updates}, shape, "the indexed rows'");
   if (args["overwrite"].toBool() && names_each_row_once(index, x.sym_size(0))) {
-    return {x.index_put({index}, updates)};
+    // ATen saves the updates, but reads only their shape. This alias has a version of its own, so
+    // the caller may still write to them before the backward pass.
+    return {x.index_copy(0, index, at::_unsafe_view_symint(updates, shape))};
   }
   if (args["overwrite"].toBool()) {
     return {x.index_copy(0, index, last_for_each_row(updates, index, x.sym_size(0)))};
