@@ -6,6 +6,7 @@ only its own integration.
 
 import contextlib
 import functools
+import importlib
 import inspect
 import sys
 import warnings
@@ -126,6 +127,19 @@ def add_global_decomposition(op: Any, composite: Function) -> None:
     torch._decomp.decomposition_table[op] = composite
     # Fake tensors would otherwise prefer the composite to the Meta kernel, and skip its checks.
     torch._decomp.meta_table[op] = op
+
+
+def while_loop(
+    goes_on: Function, step: Function, state: tuple[Tensor, ...], constants: tuple[Tensor, ...]
+) -> tuple[Tensor, ...]:
+    """`torch.while_loop` without Dynamo. Both functions take the state and then the constants."""
+    return torch.ops.higher_order.while_loop(goes_on, step, state, constants)
+
+
+def keeping_small_sizes_dynamic() -> AbstractContextManager[None]:
+    """Inside, torch.export does not take an example's size of 0 or 1 for a constant."""
+    config: Any = importlib.import_module("torch.fx.experimental._config")
+    return config.patch(backed_size_oblivious=True)
 
 
 def add_inductor_decompositions(table: dict[Any, Function], key: str) -> None:

@@ -198,17 +198,22 @@ class Recorded:
 
         try:
             self._check_onnx(self.module(), lambda tensor: tensor)
-        except (errors.NotImplemented, errors.InvalidGraph):
+        except (errors.NotImplemented, errors.InvalidGraph, errors.RuntimeException):
             self._check_onnx(
                 self.module().float(), lambda x: x.float() if x.is_floating_point() else x
             )
 
     def _check_onnx(self, module, convert):
+        import onnx_ir
         import onnxruntime
 
+        from paddle_compat._models.export import examples, to_onnx
+
         calls = [tuple(map(convert, self.arguments(run))) for run in self.runs]
-        model = torch.onnx.export(self.exported(module, calls[0]), verbose=False).model_proto
-        session = onnxruntime.InferenceSession(model.SerializeToString())
+        axes = [[axis for axis, size in enumerate(each) if size < 0] for each in self.shapes]
+        # It sees only the first run, so that the second shows what is fixed in silence.
+        model = to_onnx.translate(module, examples.Examples(module, calls[:1]), axes, 20)
+        session = onnxruntime.InferenceSession(onnx_ir.to_proto(model).SerializeToString())
         for arguments, run in zip(calls, self.runs, strict=True):
             feed = {x.name: v.numpy() for x, v in zip(session.get_inputs(), arguments, strict=True)}
             outputs = [
