@@ -71,6 +71,7 @@ def main() -> None:
     command.add_argument(
         "--static", nargs="*", type=int, metavar="AXIS", help="fix these axes' sizes, or else all"
     )
+    command.add_argument("--opset", type=int, help="ONNX's version of its operators; by default 20")
 
     options = parser.parse_args()
     if options.command == "audit":
@@ -144,7 +145,8 @@ def _convert(options: argparse.Namespace) -> list[str]:
         load_weights(model, options.weights)
     program = SavedModel("convert", options.model).program
     static = range(MAX_RANK) if options.static == [] else options.static or ()
-    return exporting.convert(model, program, form, Path(options.out), options.input, static)
+    out = Path(options.out)
+    return exporting.convert(model, program, form, out, options.input, static, options.opset)
 
 
 if __name__ == "__main__":

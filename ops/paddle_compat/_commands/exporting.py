@@ -6,33 +6,26 @@ import io
 import logging
 import os
 import runpy
+import shlex
 import shutil
 import tempfile
 import warnings
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
-from torch import Tensor
 
 from paddle_compat._commands import CommandError, checking, trials
+from paddle_compat._commands.job import Job, Runner
 from paddle_compat._commands.trials import Trial
+from paddle_compat._console import one_line
 from paddle_compat._files import FormatError, atomic, explaining, model_files, signatures
 from paddle_compat._files.program import Program
 from paddle_compat._models import source
+from paddle_compat._models.export import pieces
+from paddle_compat._models.export.examples import Examples
 from paddle_compat._models.module import LoadedModel
-
-Runner = Callable[..., Tensor | Sequence[Tensor]]
-
-
-@dataclass(frozen=True)
-class Job:
-    model: LoadedModel
-    example: tuple[Tensor, ...]
-    dynamic_shapes: tuple[dict[int, object], ...]
-
 
 # Each of these writes a file or a folder, and returns what it reads back from there.
 
@@ -45,7 +38,14 @@ def _torchscript(job: Job, path: Path) -> Runner:
 
 
 def _exported_program(job: Job, path: Path) -> Runner:
-    program = torch.export.export(job.model, job.example, dynamic_shapes=job.dynamic_shapes)
+    dynamic_shapes = tuple(dict.fromkeys(each, torch.export.Dim.AUTO) for each in job.axes)
+    try:
+        program = torch.export.export(job.model, job.example, dynamic_shapes=dynamic_shapes)
+        for inputs in job.calls:  # it refuses a size other than one that it has fixed
+            program.module()(*inputs)
+    except Exception:
+        pieces.find_unexportable(job.model, Examples(job.model, job.calls), job.axes)
+        raise
     program.example_inputs = None  # they may be large, or private
     with path.open("w+b") as file:
         torch.export.save(program, file)
@@ -54,28 +54,9 @@ def _exported_program(job: Job, path: Path) -> Runner:
 
 
 def _onnx(job: Job, path: Path) -> Runner:
-    onnxruntime = importlib.import_module("onnxruntime")
-    # ONNX's names must be valid Unicode, and each value has only one.
-    inputs, outputs = list(job.model.input_names), job.model.output_names
-    names = [*inputs, *outputs]
-    keeps_names = len(set(names)) == len(names) and all(n and n.isprintable() for n in names)
-    options: dict[str, Any] = (
-        {"input_names": inputs, "output_names": outputs} if keeps_names else {}
-    )
-    program = torch.onnx.export(
-        job.model, job.example, dynamic_shapes=job.dynamic_shapes, verbose=False, **options
-    )
-    assert program is not None
-    program.save(path)
-    settings = onnxruntime.SessionOptions()
-    settings.log_severity_level = 4  # its errors are raised as well
-    session = onnxruntime.InferenceSession(path, settings, ["CPUExecutionProvider"])
+    from paddle_compat._commands import onnx_files  # it needs packages that are optional
 
-    def run(*tensors: Tensor) -> list[Tensor]:
-        feed = {x.name: t.numpy() for x, t in zip(session.get_inputs(), tensors, strict=True)}
-        return list(map(torch.from_numpy, session.run(None, feed)))
-
-    return run
+    return onnx_files.write(job, path)
 
 
 def _source(job: Job, path: Path) -> Runner:
@@ -127,13 +108,17 @@ def convert(
     out: Path,
     given: Sequence[str],
     static: Container[int],
+    opset: int | None,
 ) -> list[str]:
     """Returns the lines to print. `out` changes only once the check has passed.
 
     Args:
         given: The words of `--input`.
         static: The axes whose size need not vary in the result.
+        opset: ONNX's, if the user has chosen one.
     """
+    if opset is not None and form is not FORMS[".onnx"]:
+        raise CommandError(f"--opset is for ONNX, and not for {form.name}")
     variables = [program.variables[name] for name in program.inputs]
     if form is not SOURCE and any(each.lod_level for each in variables):
         raise CommandError(f"{form.name} cannot take jagged inputs; write a folder of source")
@@ -143,7 +128,7 @@ def convert(
     # torch.export takes a size of 1 for a constant, and the second trial's sizes are larger.
     has_ones = any(x.size(n) == 1 for x, ns in zip(checks[0].inputs, axes, strict=True) for n in ns)
     example = checks[-1 if has_ones else 0].inputs
-    job = Job(model, example, tuple(dict.fromkeys(each, torch.export.Dim.AUTO) for each in axes))
+    job = Job(model, example, [each.inputs for each in checks], axes, opset)
 
     target = Path(os.path.realpath(out))
     nearest = target if target.is_dir() else next(p for p in target.parents if p.exists())
@@ -153,12 +138,28 @@ def convert(
     ):
         draft = Path(folder, target.name)
         with _quietly(f"cannot write {form.name}"):
-            written = form.write(job, draft)
+            try:
+                written = form.write(job, draft)
+            except pieces.ExportError as error:
+                raise CommandError(_refusal(error, form, program, model.output_names)) from error
         reports = [line for each in checks for line in _check(written, job, each)]
         _publish(draft, target)
     if checking.shows_little(checks[0]):
         reports.append("An output is empty or near 0, so check on real data: --input NAME=FILE.npy")
     return [f"Wrote {out} ({form.name}), and compared it with the loaded model:", *reports]
+
+
+def _refusal(error: pieces.ExportError, form: Form, program: Program, outputs: list[str]) -> str:
+    """Names Paddle's operator, and the outputs that give the part of the model before it."""
+    operation = error.node.meta["operation"]
+    reason = one_line(_first_cause(error)).rstrip(".")
+    message = (
+        f"the {operation.type!r} that computes {operation.writes[0]!r} "
+        f"cannot be written as {form.name}: {reason}"
+    )
+    if names := program.before(outputs, lambda each: each.writes == operation.writes):
+        message += f"; for the part of the model before that, pass --outputs {shlex.join(names)}"
+    return message
 
 
 def _check(written: Runner, job: Job, trial: Trial) -> list[str]:
@@ -206,9 +207,13 @@ def _quietly(failure: str) -> Iterator[None]:
     except (CommandError, OSError):
         raise
     except Exception as error:
-        cause: BaseException = error
-        while cause.__cause__ is not None:
-            cause = cause.__cause__
+        cause = _first_cause(error)
         raise CommandError(f"{failure}: {str(cause).strip() or type(cause).__name__}") from error
     finally:
         logging.disable(logging.NOTSET)
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    while error.__cause__ is not None:
+        error = error.__cause__
+    return error

@@ -136,6 +136,11 @@ def while_loop(
     return torch.ops.higher_order.while_loop(goes_on, step, state, constants)
 
 
+def assume(condition: bool) -> None:
+    """Tells a tracer that a condition on sizes is always true."""
+    torch._check(condition)
+
+
 def keeping_small_sizes_dynamic() -> AbstractContextManager[None]:
     """Inside, torch.export does not take an example's size of 0 or 1 for a constant."""
     config: Any = importlib.import_module("torch.fx.experimental._config")

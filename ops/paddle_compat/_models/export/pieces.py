@@ -8,7 +8,9 @@ import torch
 from torch import Tensor, fx, nn
 from torch.fx.experimental.symbolic_shapes import is_concrete_int
 
-from paddle_compat._models.export.examples import leaves, map_leaves
+from paddle_compat._models.control_flow import called
+from paddle_compat._models.export.examples import Examples, leaves, map_leaves
+from paddle_compat._models.generated import placeholders
 
 # A number crosses from one piece to another as a 0-D tensor.
 NUMBER_DTYPES = {
@@ -124,3 +126,26 @@ class _Module(nn.Module):
 
     def forward(self, arguments: list[Any]) -> list[Tensor]:
         return self.piece.trace(arguments)
+
+
+def find_unexportable(
+    model: fx.GraphModule, examples: Examples, axes: Sequence[Sequence[int]]
+) -> None:
+    """Raises an ExportError for the first node that torch.export fails on, if it fails on one."""
+    given = {
+        node: Input(examples[node], open_axes, examples.varying_axes(node, 0))
+        for node, open_axes in zip(placeholders(model.graph), axes, strict=True)
+    }
+    for node in model.graph.nodes:
+        if called(model, node):
+            raise ExportError(node, "torch.export cannot follow control flow, but ONNX can hold it")
+        if node.op == "get_attr":
+            is_weight = isinstance(examples[node], Tensor)
+            given[node] = Input(examples[node]) if is_weight else examples[node]
+    *steps, _ = (node for node in model.graph.nodes if node not in given)
+    piece = Piece(fx.Interpreter(model), steps, given)
+    try:
+        piece.export()
+    except Exception as error:
+        if piece.running:
+            raise ExportError(piece.running) from error

@@ -17,6 +17,7 @@ import onnx_ir as ir
 import torch
 from onnx_ir.passes import common as passes
 from onnx_ir.tensor_adapters import TorchTensor, from_torch_dtype
+from onnxscript import opset18
 from torch import Tensor, fx
 
 from paddle_compat._models.export.examples import Examples, leaves, map_leaves
@@ -173,7 +174,13 @@ class _Translator:
     def _export(self, piece: Piece) -> ir.Model:
         with private.keeping_small_sizes_dynamic():
             program = piece.export()
-        result = torch.onnx.export(program, opset_version=self.opset, optimize=False, verbose=False)
+        result = torch.onnx.export(
+            program,
+            opset_version=self.opset,
+            custom_translation_table={torch.ops.aten.sort.stable: _stable_sort},
+            optimize=False,
+            verbose=False,
+        )
         assert result is not None
         for each, value in zip(piece.inputs, result.model.graph.inputs, strict=True):
             each.check(list(value.shape or ()))
@@ -206,6 +213,13 @@ class _Translator:
         inner.remove(nodes)
         graph.extend(nodes)
         return outputs
+
+
+def _stable_sort(x: Any, *, dim: int = -1, descending: bool = False, **_: bool) -> Any:
+    """Some of our composites call it, and torch has no translation. ONNX's TopK is stable."""
+    axis = dim % len(x.shape)
+    size = opset18.Shape(x, start=axis, end=axis + 1)
+    return opset18.TopK(x, size, axis=axis, largest=descending)
 
 
 def _renamed(size: int | ir.SymbolicDim, suffix: str) -> int | str | None:

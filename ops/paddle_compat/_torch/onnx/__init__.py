@@ -17,7 +17,7 @@ from paddle_compat._registry import OPERATORS, Operator
 from paddle_compat._torch import private
 from paddle_compat._torch.calls import Call
 from paddle_compat._torch.composites import composites
-from paddle_compat._torch.onnx import atan2, decoding, suppression
+from paddle_compat._torch.onnx import atan2, decoding, matrix_nms, regions, suppression
 
 Function = Callable[..., Any]
 
@@ -25,7 +25,11 @@ Function = Callable[..., Any]
 _FORMS: dict[str, Function] = {
     "atan2": atan2.atan2,
     "crf_decoding": decoding.crf_decoding,
+    "greedy_survivors": suppression.greedy_survivors,
+    "matrix_nms_survivors": matrix_nms.matrix_nms_survivors,
     "nms_survivors": suppression.nms_survivors,
+    "psroi_pool": regions.psroi_pool,
+    "roi_align": regions.roi_align,
 }
 
 

@@ -1,0 +1,59 @@
+"""`convert` to ONNX: writes the file in the opset that is asked for, and runs it."""
+
+import functools
+from pathlib import Path
+
+import onnx_ir as ir
+import onnxruntime
+import torch
+from torch import Tensor
+
+from paddle_compat._commands import CommandError
+from paddle_compat._commands.job import Job, Runner
+from paddle_compat._models.export import opsets, to_onnx
+from paddle_compat._models.export.examples import Examples
+from paddle_compat._models.export.pieces import ExportError
+
+
+def write(job: Job, path: Path) -> Runner:
+    """If the opset is too low, it goes on to higher ones, so as to name the first that works."""
+    wanted = opsets.DEFAULT if job.opset is None else job.opset
+    if wanted > opsets.HIGHEST:
+        raise CommandError(f"--opset {wanted} is too high; the highest is {opsets.HIGHEST}")
+    examples = Examples(job.model, job.calls)
+    translate = functools.cache(functools.partial(to_onnx.translate, job.model, examples, job.axes))
+    last = max(wanted, opsets.DEFAULT)
+    for opset in range(max(wanted, opsets.LOWEST), last + 1):
+        try:
+            model = opsets.lowered(translate(max(opset, opsets.LOWEST_OF_TORCH)), opset)
+            torch.onnx.ONNXProgram(model, None).save(path)
+            run = _runner(path)
+            run(*job.example)
+            break
+        except Exception as error:
+            if isinstance(error, OSError) or (opset == last and isinstance(error, ExportError)):
+                raise
+            if opset == last:  # find the node that onnxruntime refuses
+                translate(last, lambda piece: _session(ir.to_proto(piece).SerializeToString()))
+                raise
+    if opset != wanted:
+        raise CommandError(
+            f"--opset {wanted} is too low for this model; the lowest that works is {opset}"
+        )
+    return run
+
+
+def _session(model: Path | bytes) -> onnxruntime.InferenceSession:
+    settings = onnxruntime.SessionOptions()
+    settings.log_severity_level = 4  # its errors are raised as well
+    return onnxruntime.InferenceSession(model, settings, ["CPUExecutionProvider"])
+
+
+def _runner(path: Path) -> Runner:
+    session = _session(path)
+
+    def run(*tensors: Tensor) -> list[Tensor]:
+        feed = {x.name: t.numpy() for x, t in zip(session.get_inputs(), tensors, strict=True)}
+        return list(map(torch.from_numpy, session.run(None, feed)))
+
+    return run
