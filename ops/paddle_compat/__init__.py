@@ -6,6 +6,7 @@ from paddle_compat._audit.rules import rules
 from paddle_compat._compare import compare, recorder_path
 from paddle_compat._indexing import gather, scatter, split
 from paddle_compat._library import cmake_prefix_path, library_path
+from paddle_compat._models.control_flow import Block, If, OptimizedBlock, While
 from paddle_compat._models.loading import load_model
 from paddle_compat._models.module import LoadedModel, OptimizedModel
 from paddle_compat._models.optimizing import optimize
@@ -35,10 +36,14 @@ from paddle_compat.functional import round as round
 
 __version__ = "0.4.0.dev0"
 __all__ = [
+    "Block",
+    "If",
     "L2Decay",
     "LoadedModel",
+    "OptimizedBlock",
     "OptimizedModel",
     "ParamAttr",
+    "While",
     "atan2",
     "audit",
     "clip",

@@ -36,12 +36,12 @@ both_formats = pytest.mark.parametrize("sample", CLASSIFIERS, ids=str)
 
 
 def cause(path, blamed=None, kind=ValueError, **options):
-    """What the message says after the name of the file that it blames."""
+    """What the message says between the name of the file that it blames and its advice."""
     with pytest.raises(kind, match=r"^paddle_compat\.load_model: cannot (read|load) ") as caught:
         paddle_compat.load_model(path, **options)
     _, name, rest = str(caught.value).partition(f" {str(blamed or path)!r}: ")
     assert name, str(caught.value)
-    return rest
+    return rest.partition("; for the part of the model before that")[0]
 
 
 @contextlib.contextmanager
@@ -228,13 +228,7 @@ def test_an_operator_of_another_dialect_is_not_taken_for_paddles(tmp_path):
         graphs.operations(tree, "relu")[0]["#"] = "4.relu"
 
 
-def test_control_flow_and_quantisation():
-    start = "it has operators that are not supported: "
-    assert [cause(sample.graph).removeprefix(start) for sample in CONTROL_FLOW] == [
-        "'conditional_block' (2), 'i0' (1), 'select_input' (1), 'while' (1); "
-        "control flow is not supported",
-        "'i0' (1), 'if' (1), 'while' (1); control flow is not supported",
-    ]
+def test_quantisation():
     assert cause(QUANTISED.graph).endswith("_abs_max_scale' (1); quantisation is not supported")
 
 
@@ -403,7 +397,9 @@ def test_the_limits_on_nesting(tmp_path):
     with refused(LEGACY, tmp_path, expected) as tree:
         for index in range(1, 50):
             link = {"name": "sub_block", "kind": 8, "block": index}
-            tree["blocks"][-1]["operations"].append({"type": "while", "attributes": [link]})
+            condition = {"name": "Condition", "variables": ["c"]}
+            loop = {"type": "while", "inputs": [condition], "attributes": [link]}
+            tree["blocks"][-1]["operations"].append(loop)
             tree["blocks"].append({"operations": []})
     with refused(PIR, tmp_path, expected) as tree:
         inner = graphs.operations(tree)
@@ -419,5 +415,5 @@ def test_the_limits_on_nesting(tmp_path):
 
 
 def test_a_block_that_contains_itself(tmp_path):
-    with refused(CONTROL_FLOW[0], tmp_path, "it has operators that are not supported") as tree:
+    with refused(CONTROL_FLOW[0], tmp_path, "it is damaged: a part of the graph") as tree:
         tree["blocks"][1]["operations"] += graphs.operations(tree, "while")

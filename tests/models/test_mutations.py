@@ -48,14 +48,15 @@ def test_no_damaged_operation_is_taken_for_a_bug_of_ours(tmp_path, monkeypatch):
 
 def convert_with_damage(program, tried):
     operations = program.needed_for(program.outputs)
-    if all((program.format, each.type) in tried for each in operations):
+    if all((program.format, each.type) in tried or each.blocks for each in operations):
         return
     training = Training(program, program.outputs, Options())
     build = builder.Builder(program, loading.writers_rules(program), training)
     for operation in operations:
         convert.add_operation(operation, build)
     for operation in reversed(operations):  # so that no damaged result is another's input
-        if (program.format, operation.type) not in tried:
+        # The readers make control flow themselves, so a file cannot damage it in these ways.
+        if (program.format, operation.type) not in tried and not operation.blocks:
             tried.add((program.format, operation.type))
             for damaged in mutations.damaged_operations(operation):
                 with contextlib.suppress(FormatError):  # a bug of ours is a RuntimeError

@@ -3,6 +3,7 @@
 import pytest
 
 from paddle_compat._files import pir, program_desc
+from paddle_compat._files.blocks import walk
 from paddle_compat._models import converters, table  # noqa: F401 (the converters fill the table)
 from parity import recording
 from parity.converters import FAMILIES, replay
@@ -68,7 +69,7 @@ def test_every_converter_is_tested():
     untested = {(each, name) for each, names in table.CONVERTERS.items() for name in names}
     assert untested
     for program in (program_of(answer) for answer in ANSWERS.values() if not answer["raises"]):
-        for operation in program.needed_for(program.outputs):
+        for operation in walk(program.needed_for(program.outputs)):
             names = (operation.type, operation.type.removesuffix("_"))  # PIR's in-place mark
             untested -= {(program.format, name) for name in names}
     assert {name for _, name in untested} == IN_EDITED_FILES

@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from paddle_compat import nn
 from paddle_compat._models import formulas, rewrites
-from paddle_compat._models.module import LoadedModel
+from paddle_compat._models.module import LoadedModel, OptimizedModel
 from paddle_compat._models.optimizing import frozen_copy
 from paddle_compat._models.rewrites import (
     activations,
@@ -275,8 +275,8 @@ def before_and_after(rewrite, function):
         torch.manual_seed(0)
         model, graph = built(function)
         if rewrite not in FOR_TRAINING:
-            model.graph = graph
-            model, graph = frozen_copy(model)
+            original, model = model, OptimizedModel()
+            graph = frozen_copy(model, original, graph)
         with torch.no_grad():
             rewrites.rewrite(model, graph, passes)
         graph.lint()

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from paddle_compat._console import shape_text, table
 from paddle_compat._files import FormatError
+from paddle_compat._files.blocks import walk
 from paddle_compat._files.program import Program, count_types
 from paddle_compat._files.saved_model import SavedModel
 from paddle_compat._models import convert, loading
@@ -60,7 +61,7 @@ def _trial_conversion(program: Program) -> tuple[dict[str, str], LoadedModel | N
     """
     declared = {name: program.variables[name] for name in program.weights}
     try:
-        convert.check_supported(program, program.needed_for(program.outputs))
+        convert.check_supported(program, program.outputs)
         blanks = {
             name: torch.empty(each.dims, dtype=getattr(torch, each.dtype), device="meta")
             for name, each in declared.items()
@@ -110,7 +111,7 @@ def _inner_values(program: Program) -> dict[str, str]:
 
     Results that nothing reads are left out, as they are only Paddle's bookkeeping.
     """
-    read = {name for operation in program.operations for name in operation.reads}
+    read = {name for operation in walk(program.operations) for name in operation.reads}
     wanted = ((read | set(program.outputs)) & program.variables.keys()) - program.weights.keys()
     return {
         name: operation.type

@@ -31,7 +31,7 @@ _SCHEMA = {
         "type": _Field(2, "Type"),
         "persistable": _Field(3, "bool"),
     },
-    "Type": {"kind": _Field(1, "int32"), "dense": _Field(3, "Dense")},
+    "Type": {"kind": _Field(1, "int32"), "dense": _Field(3, "Dense"), "array": _Field(4, "Dense")},
     "Dense": {"tensor": _Field(1, "Tensor"), "lod_level": _Field(2, "int32")},
     "Tensor": {"dtype": _Field(1, "int32"), "dims": _Field(2, "int64", is_repeated=True)},
     "Op": {

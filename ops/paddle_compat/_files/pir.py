@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from paddle_compat._files import FormatError
+from paddle_compat._files.blocks import Block, Operation, branch, loop
 from paddle_compat._files.program import (
     MAX_ATTRIBUTES,
     MAX_NESTING,
     MAX_OPERATIONS,
     Format,
-    Operation,
     Program,
     Variable,
     Weight,
@@ -32,6 +32,8 @@ _NEWEST_VERSION = 4
 # The input that each of these operators overwrites. A later operator that reads the same input must
 # get the new value.
 _OVERWRITES = {
+    "1.array_pop": 0,
+    "1.array_write_": 0,
     "1.assign_out_": 1,
     "1.assign_value_": 0,
     "1.increment_": 0,
@@ -46,7 +48,6 @@ _DTYPES = {
     **{f"0.t_f{bits}": f"float{bits}" for bits in (16, 32, 64)},
     **{f"0.t_c{bits}": f"complex{bits}" for bits in (64, 128)},
 }
-_STRUCTURAL = {"p", "0.combine", "0.split", "0.slice", "2.yield"}  # these compute nothing
 
 _Object = dict[str, Any]  # a JSON object
 
@@ -77,15 +78,19 @@ def read(data: bytes) -> Program:
         by_column(reader.fetched),
         reader.weights,
         frozenset() if reader.is_translated else frozenset(flagged),
+        reader.arrays,
     )
 
 
 class _Reader:
     def __init__(self) -> None:
         self.names: dict[int, list[str]] = {0: []}  # by value; 0 is an absent input
+        self.aliases: dict[int, int] = {}  # an in-place result is the same value as its input
         self.counts: Counter[str] = Counter()
+        self.arrays: dict[str, Variable] = {}
+        self.own: set[str] = set()  # the variables that the present block has declared
         self.variables: dict[str, Variable] = {}
-        self.operations: list[Operation] = []
+        self.operations: list[Operation] = []  # of the present block
         self.fed: list[tuple[int, str]] = []
         self.fetched: list[tuple[int, str]] = []
         self.weights: dict[str, Weight] = {}
@@ -104,7 +109,7 @@ class _Reader:
             self.add_weight(operation["O"], Weight(checked_name(name), trainable, not is_parameter))
             self.stop_gradient[name] = trainable is False
             return
-        inputs = [self.names[each["%"]] for each in operation["I"]]
+        inputs = self.inputs_of(operation)
         attributes, results = _attributes(operation["A"]), operation["O"]
         flags = _attributes(operation.get("OA", []))  # each is a list, with an item for each result
         match operation["#"]:
@@ -118,18 +123,39 @@ class _Reader:
                 self.fetched.append((attributes["col"], name))
                 return
             case "0.combine":
-                self.bind(results[0], [name for (name,) in inputs])
+                self.bind(results[0], _singles(inputs))
                 return  # each tensor in the list keeps its own flag
             case "0.split":
                 for result, name in zip(results, inputs[0], strict=True):
                     self.bind(result, [name])
             case "0.slice":
                 self.bind(results[0], [inputs[0][attributes["index"]]])
+            case "1.if" | "1.while":
+                self.add_control_flow(operation, inputs)
+            case "1.select_input" if len(inputs) == 3:
+                (mask,), *choices = inputs
+                blocks = [Block([], [], each) for each in choices[::-1]]
+                outputs = self.declare(results[0], f"{self.new_name(operation)}.out_0")
+                self.operations.append(branch(mask, outputs, blocks, []))
             case _:
                 self.add_operation(operation, inputs, attributes)
                 self.is_translated |= flags.get("persistable") == [False]
         for result, is_set in zip(results, flags.get("stop_gradient", ()), strict=False):
-            self.stop_gradient.update(dict.fromkeys(self.names[result["%"]], bool(is_set)))
+            self.stop_gradient.update(dict.fromkeys(self.names_of(result), bool(is_set)))
+
+    def names_of(self, value: _Object) -> list[str]:
+        return self.names[self.aliases.get(value["%"], value["%"])]
+
+    def inputs_of(self, operation: _Object) -> list[list[str]]:
+        return list(map(self.names_of, operation["I"]))
+
+    def new_name(self, operation: _Object) -> str:
+        base_name = _kind(operation).removesuffix("_")
+        self.counts[base_name] += 1
+        return f"{base_name}_{self.counts[base_name] - 1}"
+
+    def declare_all(self, values: list[_Object], prefix: str) -> list[list[str]]:
+        return [self.declare(each, f"{prefix}_{n}") for n, each in enumerate(values)]
 
     def add_weight(self, result: _Object, weight: Weight) -> None:
         if weight.name in self.weights:  # a graph may ask for one weight several times
@@ -139,19 +165,49 @@ class _Reader:
             self.declare(result, weight.name)
 
     def add_operation(self, operation: _Object, inputs: list[list[str]], values: _Object) -> None:
-        body = list(_inside(operation, 1))
-        # A body uses outer values that its operator does not list.
-        inputs += [self.names.get(used["%"], []) for each in body for used in each.get("I", ())]
-        base_name = _kind(operation).removesuffix("_")
-        prefix = f"{base_name}_{self.counts[base_name]}.out"
-        self.counts[base_name] += 1
-        outputs = [self.declare(each, f"{prefix}_{n}") for n, each in enumerate(operation["O"])]
+        outputs = self.declare_all(operation["O"], f"{self.new_name(operation)}.out")
         if (position := _OVERWRITES.get(operation["#"])) is not None:
-            self.names[operation["I"][position]["%"]] = outputs[0]
-        kinds = tuple(_kind(each) for each in body if each["#"] not in _STRUCTURAL)
-        self.operations.append(
-            Operation(_kind(operation), _slots(inputs), _slots(outputs), values, kinds)
-        )
+            given = operation["I"][position]["%"]
+            number = self.aliases[operation["O"][0]["%"]] = self.aliases.get(given, given)
+            if self.own.issuperset(self.names[number]):
+                self.names[number] = outputs[0]
+            else:  # it must keep its name, under which it leaves the block
+                outputs[0] = self.names[number]
+        self.operations.append(Operation(_kind(operation), _slots(inputs), _slots(outputs), values))
+
+    def add_control_flow(self, operation: _Object, inputs: list[list[str]]) -> None:
+        """See Note [Control flow in the neutral graph]."""
+        name, (condition, *initial) = self.new_name(operation), _singles(inputs)
+        overwritten: dict[str, None] = {}  # an ordered set
+        blocks = []
+        for region in operation["regions"]:
+            (block,) = region["blocks"] or [{"args": [], "ops": []}]
+            around = self.operations, self.own
+            self.operations, self.own = [], set()
+            blocks.append(self.read_block(block, name, initial))
+            overwritten.update(dict.fromkeys(n for n in blocks[-1].writes if n not in self.own))
+            self.operations, self.own = around
+        outer = [each for each in overwritten if each not in self.weights]
+        outputs = _singles(self.declare_all(operation["O"], f"{name}.out"))
+        if operation["#"] == "1.if":
+            self.operations.append(branch(condition, outputs, blocks, outer))
+        else:
+            (body,) = blocks
+            self.operations.append(loop(condition, initial, outputs, body, outer))
+
+    def read_block(self, block: _Object, name: str, initial: list[str]) -> Block:
+        numbered = [{"%": each["#"], "TT": each["TT"]} for each in block["args"]]
+        arguments = _singles(self.declare_all(numbered, f"{name}.argument"))
+        # The file has no flags for them. Paddle gave each that of its initial value.
+        for argument, value in zip(arguments, initial, strict=True):
+            self.stop_gradient[argument] = self.stop_gradient.get(value, True)
+        results = []
+        for operation in block["ops"]:
+            if operation["#"] == "2.yield":
+                results = _singles(self.inputs_of(operation))
+            else:
+                self.add(operation)
+        return Block(arguments, self.operations, results)
 
     def declare(self, result: _Object, name: str) -> list[str]:
         declared = result["TT"]
@@ -160,13 +216,13 @@ class _Reader:
         else:
             types = {} if declared["#"] == "NULL" else {name: declared}
         for item, each in types.items():
-            if item in self.variables:
+            if item in self.variables or item in self.arrays:
                 raise FormatError(f"it has 2 values named {item!r}")
             if each["#"] == "0.t_dtensor":
-                dtype, dims = checked_name(each["D"][0]["#"]), each["D"][1]
-                if dtype not in _DTYPES:
-                    raise FormatError(f"it has a tensor of {dtype!r}, which is not supported")
-                self.variables[item] = Variable(_DTYPES[dtype], tuple(dims))
+                self.variables[item] = _variable(*each["D"][:2])
+            elif each["#"] == "1.t_dense_tensor_array":
+                self.arrays[item] = _variable(*each["D"][:2])
+        self.own.update(types)
         self.bind(result, list(types))
         return list(types)
 
@@ -183,6 +239,17 @@ def _inside(holder: _Object, depth: int) -> Iterator[_Object]:
             for operation in block["ops"]:
                 yield operation
                 yield from _inside(operation, depth + 1)
+
+
+def _variable(element: _Object, dims: list[int]) -> Variable:
+    dtype = checked_name(element["#"])
+    if dtype not in _DTYPES:
+        raise FormatError(f"it has a tensor of {dtype!r}, which is not supported")
+    return Variable(_DTYPES[dtype], tuple(dims))
+
+
+def _singles(values: list[list[str]]) -> list[str]:
+    return [name for (name,) in values]
 
 
 def _kind(operation: _Object) -> str:

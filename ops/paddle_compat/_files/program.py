@@ -2,14 +2,16 @@
 
 import enum
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from paddle_compat._files import FormatError
+from paddle_compat._files.blocks import Operation, needed, walk
 
 # The largest real models have some thousands of operators, in some megabytes.
 MAX_GRAPH_BYTES = 128 << 20
-MAX_OPERATIONS = 100_000
+MAX_OPERATIONS = 100_000  # this and the next two count what is inside control flow too
+MAX_BLOCKS = 10_000
 MAX_OPERANDS = 1_000_000  # the inputs and outputs of all operators, or the variables
 MAX_ATTRIBUTES = 1000  # of one operator
 MAX_NESTING = 32  # of control flow, and of an attribute's lists
@@ -53,25 +55,6 @@ class Variable:
 
 
 @dataclass(frozen=True)
-class Operation:
-    """One use of an operator. Each slot lists variables; PIR's slots are "0", "1" and so on."""
-
-    type: str
-    inputs: dict[str, list[str]]
-    outputs: dict[str, list[str]]
-    attributes: dict[str, Any]  # as the file has them; their types are not yet checked
-    body: tuple[str, ...] = ()  # for control flow, the type of each operator inside, at any depth
-
-    @property
-    def reads(self) -> list[str]:
-        return [name for names in self.inputs.values() for name in names]
-
-    @property
-    def writes(self) -> list[str]:
-        return [name for names in self.outputs.values() for name in names]
-
-
-@dataclass(frozen=True)
 class Weight:
     """A variable whose value is saved: a parameter or a buffer."""
 
@@ -84,15 +67,18 @@ class Weight:
 class Program:
     format: Format
     release: str | None  # of the Paddle that wrote it, if the file says
-    variables: dict[str, Variable]  # the dense tensors only
+    variables: dict[str, Variable]  # the dense tensors only, of all blocks
     operations: list[Operation]  # in order; a later one may write a variable again
     inputs: list[str]
     outputs: list[str]
     weights: dict[str, Weight]  # by variable
     stop_gradient: frozenset[str] = frozenset()  # the variables with that flag; only PIR keeps it
+    arrays: dict[str, Variable] = field(default_factory=dict)  # each tensor array's elements
 
     def __post_init__(self) -> None:
-        slots = (slot for each in self.operations for slot in (each.inputs, each.outputs))
+        operations = list(walk(self.operations))
+        check_limit(sum(len(each.blocks) for each in operations), "blocks", MAX_BLOCKS)
+        slots = (slot for each in operations for slot in (each.inputs, each.outputs))
         operands = sum(len(names) for slot in slots for names in slot.values())
         check_limit(operands + len(self.outputs), "uses of values", MAX_OPERANDS)
         if not self.outputs:
@@ -106,18 +92,30 @@ class Program:
 
     def needed_for(self, outputs: list[str]) -> list[Operation]:
         """The operations that `outputs` depend on, in order."""
-        wanted, needed = set(outputs), []
-        for operation in reversed(self.operations):
-            if not wanted.isdisjoint(operation.writes):
-                wanted.difference_update(operation.writes)
-                wanted.update(operation.reads)
-                needed.append(operation)
-        return needed[::-1]
+        return needed(self.operations, outputs)
+
+    def before(self, outputs: list[str], is_excluded: Callable[[Operation], bool]) -> list[str]:
+        """The outputs for the part of the model that needs no excluded operation.
+
+        They are the values that the rest of the model takes from that part. Those that do not
+        depend on the values of the model's inputs, such as constants and shapes, are left out.
+        """
+        from_inputs, lost, taken = set(self.inputs), set[str](), []
+        for operation in self.needed_for(outputs):
+            inside = list(walk([operation]))
+            reads = [name for each in inside for name in each.reads]
+            if any(map(is_excluded, inside)) or not lost.isdisjoint(reads):
+                taken += reads
+                lost.update(operation.writes)
+            elif operation.type not in ("shape", "shape64") and not from_inputs.isdisjoint(reads):
+                from_inputs.update(operation.writes)
+        offered = (from_inputs & self.variables.keys()) - lost - set(self.inputs)
+        return [name for name in dict.fromkeys(taken + outputs) if name in offered]
 
 
 def count_types(operations: list[Operation]) -> Counter[str]:
     """Counts the operators of each type, including those inside control flow."""
-    return Counter(kind for each in operations for kind in (each.type, *each.body))
+    return Counter(each.type for each in walk(operations))
 
 
 def check_limit(count: int, what: str, limit: int) -> None:

@@ -11,11 +11,13 @@ from dataclasses import dataclass
 
 import torch
 
-from paddle_compat._files.program import DTYPES, Format, Operation
+from paddle_compat._files.blocks import Operation
+from paddle_compat._files.program import DTYPES, Format
 from paddle_compat._models import harmless
 from paddle_compat._models.builder import Builder, Context
 from paddle_compat._models.table import UNUSED, Converter, Function, Op, Parameter, parameters
 from paddle_compat._models.values import (
+    Array,
     Buffer,
     FloatOrText,
     Known,
@@ -140,7 +142,7 @@ def bind(
 def _argument(source: object, parameter: Parameter, build: Builder) -> object:
     """An input or an attribute as the parameter's type."""
     kind = parameter.kind
-    if kind in (Value, Buffer, Known):
+    if kind in (Value, Buffer, Known, Array):
         if not isinstance(source, _Input) or not source.variables:
             raise UnsupportedError("is not a tensor")
         items = [_tensor(name, kind, build) for name in source.variables]
@@ -158,6 +160,8 @@ def _argument(source: object, parameter: Parameter, build: Builder) -> object:
 
 
 def _tensor(name: str, kind: object, build: Builder) -> object:
+    if kind is Array:
+        return build.array(name)
     if kind == Buffer:
         build.buffers.add(name)
     return build.read(name) if kind is Known else build.value(name)

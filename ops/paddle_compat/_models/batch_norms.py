@@ -5,7 +5,8 @@ In a loaded model a batch normalisation is a call in the graph, not a layer, so 
 `convert_sync_batchnorm` would find nothing to do. A model that has any therefore gets one child of
 torch's BatchNorm class, which holds no tensors and stands for them all. While a tool has changed
 how they train, the fused graph calls `StandIn.normalize` in place of the operator. The plain graph
-never changes, and the stand-in is made again from it, so no pickle holds one.
+never changes, and the stand-in is made again from it, so no pickle holds one. The blocks of
+the model's control flow call the same stand-in.
 """
 
 import operator
@@ -17,6 +18,8 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor, fx
 
+from paddle_compat._models import control_flow
+from paddle_compat._models.generated import STAND_IN
 from paddle_compat._models.rewrites.editor import arguments, is_call, ops
 from paddle_compat._torch import private
 from paddle_compat.nn._sync_norm import batch_norm_across_ranks
@@ -28,12 +31,22 @@ if TYPE_CHECKING:
 def trained_norms(graph: fx.Graph) -> list[fx.Node]:
     """The batch normalisations that follow the mode, and update the model's own statistics."""
     calls = [(node, arguments(node)) for node in graph.nodes if is_call(node, ops.batch_norm)]
+    weights = ("get_attr", "placeholder")  # a block is given its weights
     return [
         node
         for node, given in calls
         if isinstance(given["training"], fx.Node)
-        and given["running_mean"].op == given["running_var"].op == "get_attr"
+        and given["running_mean"].op in weights
+        and given["running_var"].op in weights
     ]
+
+
+def statistics(model: "LoadedModel") -> list[tuple[str, str]]:
+    """The paths of each running mean and variance that a trained norm updates, in any block."""
+    graphs = control_flow.all_graphs(model, model.graph)
+    norms = map(arguments, (node for graph in graphs for node in trained_norms(graph)))
+    pairs = ((given["running_mean"], given["running_var"]) for given in norms)
+    return [(mean.target, var.target) for mean, var in pairs if mean.op == var.op == "get_attr"]
 
 
 class StandIn(private.AnyBatchNorm):
@@ -42,7 +55,7 @@ class StandIn(private.AnyBatchNorm):
         self.training = model.training
         self.ranks = model._ranks
         self._model: Any = weakref.ref(model)
-        self._batches: Counter[str] = Counter()  # since the reset, by the running mean's path
+        self._batches: Counter[int] = Counter()  # since the reset, by the running mean's id
 
     def __setattr__(self, name: str, value: Any) -> None:
         """`update_bn` sets `momentum` to None, for a plain mean of the batches, and then back."""
@@ -69,9 +82,9 @@ class StandIn(private.AnyBatchNorm):
             return
         self._batches.clear()
         model = self._model()
-        for given in map(arguments, trained_norms(model.graph)):
-            operator.attrgetter(given["running_mean"].target)(model).zero_()
-            operator.attrgetter(given["running_var"].target)(model).fill_(1)
+        for mean, variance in statistics(model):
+            operator.attrgetter(mean)(model).zero_()
+            operator.attrgetter(variance)(model).fill_(1)
 
     def synchronize(self, process_group: Any) -> None:
         """`nn.SyncBatchNorm.convert_sync_batchnorm` looks for this method."""
@@ -79,21 +92,32 @@ class StandIn(private.AnyBatchNorm):
         self.ranks = model._ranks = SimpleNamespace(process_group=process_group)
         model.recompile()
 
+    def join_blocks(self) -> None:
+        """Has the model's blocks follow the present settings. Most models never change them."""
+        flows = (x for x in self._model().children() if isinstance(x, control_flow.ControlFlow))
+        blocks = (x for flow in flows for x in flow.modules() if isinstance(x, control_flow.Block))
+        for block in blocks:
+            if self._is_needed() or hasattr(block, STAND_IN):
+                block.use_stand_in(self)
+
+    def _is_needed(self) -> bool:
+        return self.ranks is not None or self.momentum is None
+
     def take_over(self, graph: fx.Graph, path: str) -> None:
         """Makes the graph call `normalize`, if need be. `path` is the stand-in's own."""
-        if self.ranks is None and self.momentum is not None:
+        if not self._is_needed():
             return
         for node in trained_norms(graph):
             given = arguments(node)
             with graph.inserting_before(node):
-                inputs = (graph.get_attr(path), given["running_mean"].target)
-                replacement = graph.call_method("normalize", inputs, given)
+                replacement = graph.call_method("normalize", (graph.get_attr(path),), given)
             node.replace_all_uses_with(replacement)
             graph.erase_node(node)
 
-    def normalize(self, key: str, **given: Any) -> Tensor:
+    def normalize(self, **given: Any) -> Tensor:
         """Takes the arguments of the operator `batch_norm`."""
         if self.momentum is None and given["training"]:
+            key = id(given["running_mean"])
             self._batches[key] += 1
             given["momentum"] = 1 - 1 / self._batches[key]  # Paddle's weighs the old value
         if self.ranks is None or not given["training"]:

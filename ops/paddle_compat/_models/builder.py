@@ -1,25 +1,37 @@
 """The graph and the module that converters add to."""
 
 import builtins
+import contextlib
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
 import torch
 from torch import Tensor, fx, nn
 
-from paddle_compat._files.program import MAX_RANK, Operation, Program, Variable
-from paddle_compat._models import jagged
+from paddle_compat._files.blocks import Block, Operation
+from paddle_compat._files.program import MAX_RANK, Program, Variable
+from paddle_compat._models import formulas, jagged
 from paddle_compat._models.module import LoadedModel
 from paddle_compat._models.names import Namespace
+from paddle_compat._models.ratios import Ratio
 from paddle_compat._models.training import Training
 from paddle_compat._models.tree import Tree
-from paddle_compat._models.values import Known, Number, Size, UnsupportedError, Value, as_proxy
+from paddle_compat._models.values import (
+    Array,
+    Known,
+    Number,
+    Size,
+    UnsupportedError,
+    Value,
+    as_proxy,
+    is_dynamic,
+)
 
 # The names that fx's generated source uses. An input with one of these names would hide it.
-_GLOBALS = (
+GLOBALS = (
     *dir(builtins),
     "self",
     "torch",
@@ -42,11 +54,19 @@ class _Tracer(fx.proxy.GraphAppendingTracer):
     def __init__(self, variables: int) -> None:
         super().__init__(fx.Graph())
         self.max_nodes = _SPARE_NODES + _MAX_NODES_A_VARIABLE * variables
+        self.operation: Operation | None = None  # the one that is being converted
+        self._nodes = 0  # in this graph and in those of blocks
+
+    def count(self, nodes: int) -> None:
+        self._nodes += nodes
+        if self._nodes > self.max_nodes:
+            raise UnsupportedError(f"the graph grows beyond its limit of {self.max_nodes:,} nodes")
 
     def create_node(self, *args: Any, **kwargs: Any) -> fx.Node:
-        if len(self.graph.nodes) >= self.max_nodes:
-            raise UnsupportedError(f"the graph grows beyond its limit of {self.max_nodes:,} nodes")
-        return super().create_node(*args, **kwargs)
+        self.count(1)
+        node = super().create_node(*args, **kwargs)
+        node.meta["operation"] = self.operation
+        return node
 
     def create_arg(self, a: Any) -> Any:
         if isinstance(a, float) and not math.isfinite(a):  # TorchScript has no literal for it
@@ -57,48 +77,64 @@ class _Tracer(fx.proxy.GraphAppendingTracer):
 class Builder:
     """Holds what each of Paddle's variables is, as conversion goes through the operations.
 
+    Each node's `meta` has the "operation" that it came from, and if the node is a variable's value,
+    what the file has "declared" for that.
+
     Attributes:
         version: The Paddle release to follow.
         training: Which statistics move, and where gradients stop.
         buffers: The weights that a converter has taken as a Buffer.
+        types: The Python type of each variable's node that is no tensor.
     """
 
     def __init__(self, program: Program, version: str, training: Training) -> None:
         self.program, self.version, self.training = program, version, training
         self.buffers: set[str] = set()
-        self._tracer = _Tracer(len(program.variables))
-        self._tree = Tree()
-        self._keys = {name: self._tree.key_for(w.name) for name, w in program.weights.items()}
+        self.types: dict[fx.Node, object] = {}
+        self.tracer = _Tracer(len(program.variables) + len(program.arrays))
+        self.tree = Tree()
+        self._keys = {name: self.tree.key_for(w.name) for name, w in program.weights.items()}
         self._used: set[str] = set()
-        self._variables: dict[str, Value | Known] = {}
+        self._variables: dict[str, Value | Known | Array] = {}
         self._add_inputs()
         self._float = self._usual_float()
         # An empty buffer follows `model.to()`. New tensors take their device and dtype from it.
         self._template = self.constant(torch.empty(0, dtype=self._float), "template")
-        self.device: torch.device = self._template.device
-        self._present_float = self._template.dtype
+        self.device, self._present_float = self._template.device, self._template.dtype
+
+    @contextlib.contextmanager
+    def scope(self, block: Block) -> Iterator[None]:
+        """For the conversion of a block, whose nodes must not be used after it."""
+        around = self.device, self._present_float
+        # fx makes the node for an attribute where it is first used, so a block needs its own.
+        self.device, self._present_float = self._template.device, self._template.dtype
+        with block.scope(self._variables):
+            yield
+        self.device, self._present_float = around
 
     def call(self, function: Callable[..., object], *args: object, **kwargs: object) -> Any:
         """Adds a call that fx would not record by itself, such as one with no tensor argument."""
-        return self._tracer.create_proxy("call_function", function, args, kwargs)
+        return self.tracer.create_proxy("call_function", function, args, kwargs)
 
     def dtype(self, saved: torch.dtype) -> torch.dtype:
         """The dtype to compute in. The model's usual float type changes with `model.to()`."""
         return self._present_float if saved == self._float else saved
 
     def constant(self, tensor: Tensor, base_name: str = "constant") -> Tensor:
-        return self._attribute(self._tree.add_own(base_name, tensor))
+        return self._attribute(self.tree.add_own(base_name, tensor))
 
-    def layer(self, base_name: str, layer: nn.Module, *args: Tensor) -> Tensor:
+    def layer(self, base_name: str, layer: nn.Module, *args: object) -> Tensor:
         """Calls a new submodule."""
-        path = self._tree.add_own(base_name, layer)
-        return cast(Tensor, self._tracer.create_proxy("call_module", path, args, {}))
+        path = self.tree.add_own(base_name, layer)
+        return cast(Tensor, self.tracer.create_proxy("call_module", path, args, {}))
 
     def is_training(self, weight: Value) -> bool:
         """The mode, when the model runs, of the module that holds a weight."""
         node = as_proxy(weight).node
         path = str(node.target).split(".")[:-1] if node.op == "get_attr" else []
-        return self._attribute(".".join([*path, "training"]))
+        mode = self._attribute(".".join([*path, "training"]))
+        self.types[mode.node] = bool
+        return mode
 
     def full(self, shape: Sequence[Size], number: Number, saved: torch.dtype) -> Tensor:
         number = int(number) if type(number) is bool else number  # jit.trace cannot record a bool
@@ -126,8 +162,13 @@ class Builder:
             raise UnsupportedError(f"uses {name!r}, which is not a dense tensor")
         return self.program.variables[name]
 
-    def read(self, name: str) -> Value | Known:
+    def has_value(self, name: str) -> bool:
+        return name in self._variables or name in self._keys
+
+    def read(self, name: str) -> Value | Known | Array:
         if name not in self._variables:
+            if name in self.program.arrays:  # ProgramDesc has no operator that makes one
+                return self.new_array(name)
             if name not in self._keys:
                 raise UnsupportedError(f"needs {name!r}, which nothing supported computes")
             self._used.add(name)
@@ -136,23 +177,43 @@ class Builder:
 
     def value(self, name: str) -> Value:
         held = self.read(name)
+        if isinstance(held, Array):
+            raise UnsupportedError(f"uses {name!r}, which is not a dense tensor")
         return self._declared(name, self.tensor(held)) if isinstance(held, Known) else held
 
-    def write(self, name: str, result: Tensor | Known, offsets: Tensor | None = None) -> None:
-        held = result if isinstance(result, Known) else self._declared(name, result, offsets)
-        self._variables[name] = held
+    def new_array(self, name: str) -> Array:
+        return self._declared_array(name, self.call(formulas.new_array))
+
+    def array(self, name: str) -> Array:
+        held = self.read(name)
+        if not isinstance(held, Array):
+            raise UnsupportedError(f"uses {name!r}, which is not a tensor array")
+        return held
+
+    def write(
+        self, name: str, result: Tensor | Known | Array, offsets: Tensor | None = None
+    ) -> None:
+        if isinstance(result, Array):
+            self._variables[name] = self._declared_array(name, result)
+        elif name in self.program.arrays:  # Paddle's filler for a variable that has no value yet
+            self._variables.pop(name, None)
+        elif isinstance(result, Known):
+            self._variables[name] = result
+            self._note_types(result)
+        else:
+            self._variables[name] = self._declared(name, result, offsets)
 
     def finish(
         self, outputs: list[str], weights: dict[str, Tensor]
     ) -> tuple[LoadedModel, fx.Graph]:
-        graph, model = self._tracer.graph, self._tree.root
+        graph, model = self.tracer.graph, self.tree.root
         results = tuple(map(self._result, outputs))
-        graph.output(self._tracer.create_arg(results[0] if len(results) == 1 else results))
+        graph.output(self.tracer.create_arg(results[0] if len(results) == 1 else results))
         for node in reversed(graph.nodes):  # such as the sizes that no shape has taken
             if not node.users and node.op not in ("placeholder", "output"):
                 graph.erase_node(node)
         for name, key in self._keys.items():
-            self._tree.add_weight(key, self._as_weight(name, weights[name]))
+            self.tree.add_weight(key, self._as_weight(name, weights[name]))
         model.output_names = outputs
         return model.eval(), graph
 
@@ -165,22 +226,37 @@ class Builder:
 
     def _attribute(self, path: str) -> Any:
         name = "self_" if path.lower() == "self" else None  # fx would let it hide `self`
-        return self._tracer.create_proxy("get_attr", path, (), {}, name)
+        return self.tracer.create_proxy("get_attr", path, (), {}, name)
 
     def _declared(self, name: str, tensor: Tensor, offsets: Tensor | None = None) -> Value:
         """The tensor with the shape and the dtype that the file declares for `name`."""
         variable = self.variable(name)
-        value = Value(as_proxy(tensor).node, self._tracer)
+        value = Value(as_proxy(tensor).node, self.tracer)
         value.dims, value.saved_dtype = variable.dims, getattr(torch, variable.dtype)
         value.offsets = offsets
+        as_proxy(value).node.meta["declared"] = variable
         return value
 
+    def _declared_array(self, name: str, result: object) -> Array:
+        if name not in self.program.arrays:
+            raise UnsupportedError(f"it writes an array to {name!r}, which is not one")
+        array = Array.of(result)
+        array.node.meta["declared"] = self.program.arrays[name]
+        self.types[array.node] = list[Tensor]
+        return array
+
+    def _note_types(self, known: Known) -> None:
+        for item in filter(is_dynamic, known.tolist()):
+            self.types[item.node] = float if isinstance(item, Ratio) else int
+            if isinstance(item, Ratio) and is_dynamic(item.numerator):
+                self.types[as_proxy(item.numerator).node] = int
+
     def _add_inputs(self) -> None:
-        names = Namespace(_GLOBALS)
+        names = Namespace(GLOBALS)
         arguments = {name: names.identifier(name) for name in self.program.inputs}
-        self._tree.root.input_names = arguments
+        self.tree.root.input_names = arguments
         proxies: dict[str, Any] = {
-            name: self._tracer.create_proxy("placeholder", each, (), {}, each, Tensor)
+            name: self.tracer.create_proxy("placeholder", each, (), {}, each, Tensor)
             for name, each in arguments.items()
         }
         for name, proxy in proxies.items():

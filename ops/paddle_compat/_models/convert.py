@@ -2,20 +2,22 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor, fx
 
 from paddle_compat._files import FormatError
-from paddle_compat._files.program import Format, Operation, Program, count_types
+from paddle_compat._files.blocks import Operation, walk
+from paddle_compat._files.program import Format, Program
 from paddle_compat._models import arguments, converters, table  # noqa: F401  it fills the table
 from paddle_compat._models.builder import Builder, Context
 from paddle_compat._models.module import LoadedModel
+from paddle_compat._models.outlining import Outliner
 from paddle_compat._models.training import Options, Training
-from paddle_compat._models.values import Known, UnsupportedError, Value, is_since
+from paddle_compat._models.values import Array, Known, UnsupportedError, Value, is_since
 
-_CONTROL_FLOW = {"while", "if", "conditional_block", "select_input", "recurrent", "pylayer"}
+_OUTPUTS_SHOWN = 20
 # What Python, NumPy and torch raise for a value of the right type that does not fit, such as an
 # axis beyond a tensor's rank. A damaged file can cause these, and so can a mistake of ours.
 _BAD_VALUE = (ArithmeticError, IndexError, RuntimeError, ValueError)
@@ -24,21 +26,29 @@ _BAD_CODE = (RecursionError, fx.proxy.TraceError)
 
 
 def unsupported(program: Program, operations: list[Operation]) -> Counter[str]:
-    counts = count_types(operations).items()
-    return Counter({name: n for name, n in counts if not table.find(program.format, name)})
+    plain = (each.type for each in walk(operations) if not each.blocks)
+    return Counter(name for name in plain if not table.find(program.format, name))
 
 
-def check_supported(program: Program, operations: list[Operation]) -> None:
-    counts = unsupported(program, operations)
+def part_before(
+    program: Program, outputs: list[str], is_excluded: Callable[[Operation], bool]
+) -> str:
+    """A clause that ends a refusal, and says how to get the rest of the model."""
+    names = program.before(outputs, is_excluded)
+    if not 0 < len(names) <= _OUTPUTS_SHOWN:
+        return ""
+    return f"; for the part of the model before that, pass outputs={names}"
+
+
+def check_supported(program: Program, outputs: list[str]) -> None:
+    counts = unsupported(program, program.needed_for(outputs))
     if not counts:
         return
     names = ", ".join(f"{name!r} ({count})" for name, count in sorted(counts.items()))
     message = f"it has operators that are not supported: {names}"
-    if not _CONTROL_FLOW.isdisjoint(counts):
-        message += "; control flow is not supported"
     if any("quantize" in name for name in counts):
         message += "; quantisation is not supported"
-    raise FormatError(message)
+    raise FormatError(message + part_before(program, outputs, lambda each: each.type in counts))
 
 
 def to_module(
@@ -47,15 +57,44 @@ def to_module(
     with _converting("the graph"):
         build = Builder(program, version, Training(program, outputs, options))
     for operation in program.needed_for(outputs):
-        add_operation(operation, build)
+        try:
+            add_operation(operation, build)
+        except FormatError as error:
+            results = operation.writes
+            advice = part_before(program, outputs, lambda each, own=results: each.writes == own)
+            raise FormatError(f"{error}{advice}") from error.__cause__
+    if inner := [name for name in outputs if not build.has_value(name)]:
+        raise FormatError(f"nothing computes its value {inner[0]!r}, outside of control flow")
     with _converting("an output"):
         return build.finish(outputs, weights)
 
 
 def add_operation(operation: Operation, build: Builder) -> None:
     result = next(iter(operation.outputs.values()))[0]
-    with _converting(f"the {operation.type!r} that computes {result!r}"):
-        _convert(operation, build)
+    place = f"the {operation.type!r} that computes {result!r}"
+    build.tracer.operation = operation
+    if operation.blocks:
+        _add_control_flow(operation, build, place)
+    else:
+        with _converting(place):
+            _convert(operation, build)
+
+
+def _add_control_flow(operation: Operation, build: Builder, place: str) -> None:
+    """A failure inside a block names the operator that failed, and not the one around it."""
+    with _converting(place):
+        outliner = Outliner(build, operation)
+    for block in operation.blocks:
+        with build.scope(block):
+            with _converting(place):
+                outliner.begin(block)
+            for inner in block.operations:
+                add_operation(inner, build)
+            build.tracer.operation = operation
+            with _converting(place):
+                outliner.end(block)
+    with _converting(place):
+        outliner.call()
 
 
 @contextlib.contextmanager
@@ -119,10 +158,15 @@ def _offsets_of_inputs(operation: Operation, build: Builder) -> Tensor | None:
     return next((x.offsets for x in inputs if isinstance(x, Value) and x.offsets is not None), None)
 
 
-def _write(name: str, result: Tensor | Known, offsets: Tensor | None, build: Builder) -> None:
+def _write(
+    name: str, result: Tensor | Known | Array, offsets: Tensor | None, build: Builder
+) -> None:
     program = build.program
     if name in program.weights:
         raise UnsupportedError("it writes to a weight, which is not supported")
+    if isinstance(result, Array):
+        build.write(name, result)
+        return
     declared = program.variables.get(name)
     if isinstance(result, Value):  # a converter may have given it sequences of its own
         offsets = result.offsets

@@ -7,6 +7,29 @@ import torch
 from torch import Tensor
 
 
+def new_array() -> list[Tensor]:
+    return []
+
+
+def array_write(array: list[Tensor], index: int, x: Tensor) -> list[Tensor]:
+    """A new list with x at that index. Any gap before it is filled with empty tensors."""
+    if index < 0:
+        raise IndexError(f"a tensor array cannot be written at the index {index}")
+    gap = [x.new_empty([0])] * (index - len(array)) if index > len(array) else array[:0]
+    return array[:index] + gap + [x] + array[index + 1 :]
+
+
+def array_without(array: list[Tensor], index: int) -> list[Tensor]:
+    shorter = list(array)
+    shorter.pop(index)
+    return shorter
+
+
+def array_sizes(array: list[Tensor], axis: int) -> Tensor:
+    sizes = [x.size(axis) for x in array]
+    return torch.tensor(sizes, dtype=torch.int32, device=array[0].device)
+
+
 def stable_sort(x: Tensor, axis: int, descending: bool) -> tuple[Tensor, Tensor]:
     """Equal elements keep their order."""
     if not torch.jit.is_scripting():  # noqa: SIM102  TorchScript skips only a whole branch

@@ -49,7 +49,7 @@ def load_model(
     model, graph = load_literal(
         path, version=version, outputs=outputs, batch_norm=batch_norm, stop_gradient=stop_gradient
     )
-    rewrites.rewrite(model, graph, rewrites.SIMPLIFICATIONS)
+    rewrites.simplify(model, graph)
     model.graph = graph
     return model
 
@@ -75,7 +75,7 @@ def load_literal(
     with explaining("load_model", "load", saved.graph_file):
         version = version or writers_rules(program)
         names = _output_names(program, outputs)
-        convert.check_supported(program, program.needed_for(names))
+        convert.check_supported(program, names)
     weights = {name: to_tensor(array) for name, array in saved.read_weights().items()}
     with explaining("load_model", "load", saved.graph_file):
         model, graph = convert.to_module(program, names, weights, version, options)

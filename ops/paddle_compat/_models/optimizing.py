@@ -2,10 +2,15 @@
 
 import copy
 import operator
+from collections import Counter
+from typing import Any
 
 import torch
 from torch import Tensor, fx
 
+from paddle_compat._models import control_flow
+from paddle_compat._models.control_flow import ControlFlow, OptimizedBlock
+from paddle_compat._models.generated import Optimized, public_class
 from paddle_compat._models.module import LoadedModel, OptimizedModel
 from paddle_compat._models.names import Namespace
 
@@ -20,48 +25,81 @@ def optimize(module: torch.nn.Module) -> OptimizedModel:
     Raises:
         TypeError: If the module is not one that ``load_model`` returned.
     """
-    from paddle_compat._models import rewrites
-
     if not isinstance(module, LoadedModel):
         raise TypeError(
             "paddle_compat.optimize: module must come from load_model, but it is a "
             f"{type(module).__name__}; if it holds a loaded model, optimize that part"
         )
+    model = OptimizedModel()
+    model.paddle_names = {}
+    model.input_names, model.output_names = dict(module.input_names), list(module.output_names)
     # A packed weight needs a version counter, which a tensor made in inference mode lacks.
     with torch.inference_mode(False), torch.no_grad(), torch.autocast("cpu", enabled=False):
-        model, graph = frozen_copy(module)
-        rewrites.rewrite(model, graph, rewrites.FOLDS)
-        model.graph = graph
-    used = {node.target for node in model.graph.nodes if node.op in ("get_attr", "call_module")}
-    for name, _ in [*model.named_children(), *model.named_buffers("", False, False)]:
-        if name not in used:
-            delattr(model, name)
+        _fill(model, module, module.graph)
     return model
 
 
-def frozen_copy(original: LoadedModel) -> tuple[OptimizedModel, fx.Graph]:
-    """A copy of each tensor as a buffer at the top of a model, and the graph in eval mode."""
-    model, graph = OptimizedModel(), fx.Graph()
-    model.paddle_names = {}
-    model.input_names, model.output_names = dict(original.input_names), list(original.output_names)
-    names, paths = Namespace(dir(model)), dict[str, str]()
+def _fill(target: Optimized, original: LoadedModel, plain: fx.Graph) -> None:
+    """Gives an empty model or block the folded form of one of the original's graphs."""
+    from paddle_compat._models import rewrites
+
+    graph = frozen_copy(target, original, plain)
+    rewrites.rewrite(target, graph, rewrites.FOLDS)
+    target.graph = graph
+    used = {node.target for node in graph.nodes if node.op in ("get_attr", "call_module")}
+    for name, _ in [*target.named_children(), *target.named_buffers("", False, False)]:
+        if name not in used:
+            delattr(target, name)
+
+
+def frozen_copy(target: Optimized, original: LoadedModel, plain: fx.Graph) -> fx.Graph:
+    """The graph in eval mode, with a copy of each tensor as a buffer at the top of `target`."""
+    graph, names, paths = fx.Graph(), Namespace(dir(target)), dict[str, str]()
+    values: dict[fx.Node, Any] = {}
 
     def copied(path: str) -> str:
         if path not in paths:
             paths[path] = names.attribute(path)
             member = operator.attrgetter(path)(original)
             if isinstance(member, Tensor):
-                model.register_buffer(paths[path], member.detach().clone())
+                target.register_buffer(paths[path], member.detach().clone())
             else:
-                model.add_module(paths[path], copy.deepcopy(member))
+                target.add_module(paths[path], copy.deepcopy(member))
         return paths[path]
 
-    values: dict[fx.Node, fx.node.Argument] = {}
-    for node in original.graph.nodes:
-        if node.op == "get_attr" and node.target.rpartition(".")[2] == "training":
+    for node in plain.nodes:
+        if _is_mode(node):
             values[node] = False
-            continue
-        values[node] = twin = graph.node_copy(node, values.__getitem__)
-        if node.op in ("get_attr", "call_module"):
-            twin.target = copied(node.target)
-    return model.eval(), graph
+        elif module := control_flow.called(original, node):
+            name, twin = names.attribute(node.name), _optimized(module, original, node)
+            target.add_module(name, twin)
+            given = dict(zip(module.argument_names(), node.args, strict=True))
+            args = fx.map_arg(tuple(map(given.get, twin.argument_names())), values.__getitem__)
+            values[node] = graph.call_module(name, args)
+        else:
+            values[node] = graph.node_copy(node, values.__getitem__)
+            if node.op in ("get_attr", "call_module"):
+                values[node].target = copied(node.target)
+    for node in graph.find_nodes(op="get_attr"):
+        if not node.users:  # a block has taken it
+            graph.erase_node(node)
+    target.eval()
+    return graph
+
+
+def _is_mode(node: fx.Node) -> bool:
+    return node.op == "get_attr" and str(node.target).rpartition(".")[2] == "training"
+
+
+def _optimized(module: ControlFlow, original: LoadedModel, call: fx.Node) -> ControlFlow:
+    """A weight that is used in several places stays an argument, so that it is held once."""
+    uses = Counter(each for *_, captured in module.captures(call) for each in captured.values())
+
+    def is_shared(weight: fx.Node) -> bool:
+        return not _is_mode(weight) and (len(weight.users) > 1 or uses[weight] > 1)
+
+    blocks = {}
+    for name, graph in control_flow.inner_graphs(original, call, is_shared).items():
+        blocks[name] = OptimizedBlock()
+        _fill(blocks[name], original, graph)
+    return public_class(module).of(blocks)

@@ -5,7 +5,9 @@ So these use only +, -, *, %, and // where it has nothing negative to round. (`a
 the first three, but torch.export's solver fails on the guards that it leads to.)
 """
 
-from paddle_compat._models.values import Item, Size, Value, as_proxy, is_dynamic
+from typing import cast
+
+from paddle_compat._models.values import Array, Item, Size, Value, as_proxy, is_dynamic
 
 _NEVER_NEGATIVE = "never_negative"
 _BEYOND = 2**40  # larger than any size
@@ -31,6 +33,12 @@ def _count_if(condition: bool, size: Size) -> Size:
 
 def shape_of(x: Value) -> list[Size]:
     return [_count_if(True, x.size(axis)) for axis in range(x.rank)]
+
+
+def length_of(array: Array) -> Size:
+    return _count_if(
+        True, cast(Size, array.tracer.create_proxy("call_function", len, (array,), {}))
+    )
 
 
 def add(a: Size, b: Size) -> Size:

@@ -32,6 +32,7 @@ Paddle often gives the same argument as an attribute in one file and as a tensor
 parameter's annotation decides what the converter gets, and is checked before the converter runs:
 
     Value                     a tensor
+    Array                     a tensor array; a converter returns one as `Array.of(result)`
     Buffer                    a weight that is never trained
     Size                      an int, or a proxy for one that is found when the model runs
     Number                    a Python number if loading can tell its value, and else a 0-D tensor
@@ -55,10 +56,10 @@ from typing import TypeVar
 from torch import Tensor
 
 from paddle_compat._files.program import Format
-from paddle_compat._models.values import Known
+from paddle_compat._models.values import Array, Known
 
 # What a converter or a fold returns for one output.
-Result = Tensor | Known | list[Tensor] | list[Known] | None
+Result = Tensor | Known | Array | list[Tensor] | list[Known] | None
 Function = Callable[..., Result | tuple[Result, ...]]
 _Decorated = TypeVar("_Decorated", bound=Function)
 Names = str | tuple[str, ...]  # one name, or several

@@ -4,9 +4,12 @@ A file made for inference keeps only traces of how its layers trained, so this r
 """
 
 import re
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from paddle_compat._files.program import Operation, Program
+from paddle_compat._files.blocks import Operation, origins, walk
+from paddle_compat._files.program import Program
 
 BATCH_NORM_MODES = ("auto", "saved", "train", "frozen")
 STOP_GRADIENT_MODES = ("saved", "ignore")
@@ -17,6 +20,7 @@ _WITHOUT_GRADIENT = {
     "share_data", "share_data_", "full_like", "empty_like", "fill_any_like", "fill_zeros_like",
     "full_batch_size_like", "fill_constant_batch_size_like",
 }  # fmt: skip
+_CHOICE = "one of two"  # see `_flattened`
 
 
 @dataclass(frozen=True)
@@ -45,14 +49,17 @@ class Training:
 
     def __init__(self, program: Program, outputs: list[str], options: Options) -> None:
         self._program, self._options = program, options
-        self._operations = program.needed_for(outputs)
+        self._operations = list(walk(program.needed_for(outputs)))
         self._needed = {*outputs, *(name for op in self._operations for name in op.reads)}
-        self._is_saved_in_train_mode = any(map(_shows_train_mode, program.operations))
-        stopped = _stopped_values(program) if options.stop_gradient == "saved" else set()
-        reached = _reached_by_gradients(program, outputs, stopped)
+        self._is_saved_in_train_mode = any(map(_shows_train_mode, walk(program.operations)))
+        steps = list(_flattened(program.operations))
+        floats = _floats(program)
+        obeys_flags = options.stop_gradient == "saved" and program.stop_gradient
+        stopped = _stopped_values(program, steps, floats) if obeys_flags else set()
+        reached = _reached_by_gradients(steps, floats, outputs, stopped)
         self.detached = reached & stopped
         self._reached = reached
-        self._reached_without_flags = _reached_by_gradients(program, outputs, set())
+        self._reached_without_flags = _reached_by_gradients(steps, floats, outputs, set())
 
     def why_untrained(self, weight: str) -> str | None:
         """For a parameter's variable. None if it trains."""
@@ -121,46 +128,78 @@ def _shows_train_mode(operation: Operation) -> bool:
     return follows_the_mode and not any(flags)
 
 
-def _floats(program: Program, names: list[str]) -> set[str]:
-    """Those that can have a gradient."""
-    declared = (name for name in names if name in program.variables)
-    return {n for n in declared if re.match("b?float|complex", program.variables[n].dtype)}
+def _flattened(operations: list[Operation]) -> Iterator[Operation]:
+    """Without control flow. Each of its outputs and arguments is a choice between two values."""
+    for operation in walk(operations):
+        if not operation.blocks:
+            yield operation
+            continue
+        for names in (operation.writes, operation.blocks[0].arguments):
+            for name, choices in zip(names, origins(operation), strict=False):
+                yield Operation(_CHOICE, {"choices": list(choices)}, {"chosen": [name]}, {})
 
 
-def _is_saved_under_no_grad(program: Program) -> bool:
+def _floats(program: Program) -> set[str]:
+    """The variables that can have a gradient."""
+    declared = (program.variables | program.arrays).items()
+    return {name for name, each in declared if "float" in each.dtype or "complex" in each.dtype}
+
+
+def _is_saved_under_no_grad(program: Program, steps: list[Operation], floats: set[str]) -> bool:
     """Whether the flags would leave nothing to train, as they do after such an export.
 
     Results that only the backward pass reads keep no flag, so only each operator's first counts.
     """
     trained = program.weights.keys() - program.stop_gradient
-    readers = (each for each in program.operations if not trained.isdisjoint(each.reads))
-    results = [name for each in readers for name in each.writes[:1]]
-    return _floats(program, [*program.outputs, *results]) <= program.stop_gradient
+    readers = (each for each in steps if not trained.isdisjoint(each.reads))
+    results = [name for each in readers if each.type != _CHOICE for name in each.writes[:1]]
+    return floats.intersection([*program.outputs, *results]) <= program.stop_gradient
 
 
-def _stopped_values(program: Program) -> set[str]:
+def _stopped_values(program: Program, steps: list[Operation], floats: set[str]) -> set[str]:
     """The values where the model's code stopped the gradient, and those computed from them alone.
 
     Paddle also flags whatever it computes from flagged inputs and frozen weights. Those values
-    must pass gradients, for a caller who tracks an input or unfreezes a weight.
+    must pass gradients, for a caller who tracks an input or unfreezes a weight. So must what it
+    computes from a variable that changes in place, such as an array, whose flag stays as it was.
     """
-    flagged, stopped = program.stop_gradient, set[str]()
-    if _is_saved_under_no_grad(program):
+    stopped = set[str]()
+    if _is_saved_under_no_grad(program, steps, floats):
         return stopped
-    for operation in program.operations:
-        inputs = _floats(program, operation.reads)
+    writes = Counter(name for each in steps for name in each.writes)
+    changing = program.arrays.keys() | {name for name, count in writes.items() if count > 1}
+    flagged, can_stop = (
+        program.stop_gradient | changing,
+        (floats & program.stop_gradient) - changing,
+    )
+    for operation in steps:
+        inputs = floats.intersection(operation.reads)
         if operation.type in _WITHOUT_GRADIENT or not inputs:
             continue
-        if inputs - flagged or inputs <= stopped:
-            stopped |= _floats(program, operation.writes) & flagged
+        if operation.type == _CHOICE:  # Paddle may have copied the flag of either value
+            is_stopped = flagged.isdisjoint(inputs)
+        else:
+            is_stopped = bool(inputs - flagged) or inputs <= stopped
+        if is_stopped:
+            stopped |= can_stop.intersection(operation.writes)
     return stopped
 
 
-def _reached_by_gradients(program: Program, outputs: list[str], stopped: set[str]) -> set[str]:
+def _reached_by_gradients(
+    steps: list[Operation], floats: set[str], outputs: list[str], stopped: set[str]
+) -> set[str]:
     """Going back from the outputs. A stopped value is reached, and passes nothing on."""
-    reached = _floats(program, outputs)
-    for operation in reversed(program.operations):
-        has_gradient = any(name in reached and name not in stopped for name in operation.writes)
-        if has_gradient and operation.type not in _WITHOUT_GRADIENT:
-            reached |= _floats(program, operation.reads)
+    writers: dict[str, list[int]] = {}
+    for position, operation in enumerate(steps):
+        if operation.type not in _WITHOUT_GRADIENT:
+            for name in operation.writes:
+                writers.setdefault(name, []).append(position)
+    reached, passed = floats.intersection(outputs), set[int]()
+    pending = list(reached - stopped)
+    while pending:
+        for position in set(writers.get(pending.pop(), ())) - passed:
+            passed.add(position)
+            found = floats.intersection(steps[position].reads) - reached
+            reached |= found
+            pending += found - stopped
     return reached

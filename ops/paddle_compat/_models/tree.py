@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from paddle_compat._models.module import STAND_IN, LoadedModel
+from paddle_compat._models.generated import STAND_IN
+from paddle_compat._models.module import LoadedModel
 from paddle_compat._models.names import Namespace
 
 _MAX_DEPTH = 32  # of nested modules; any further parts of a name stay together

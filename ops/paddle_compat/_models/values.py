@@ -37,6 +37,16 @@ class Value(_Proxy):
         return len(self.dims)
 
 
+class Array(fx.Proxy):
+    """A tensor array of the running model, which is a Python list of tensors."""
+
+    @classmethod
+    def of(cls, result: object) -> "Array":
+        """Marks a converter's result as an array."""
+        proxy = as_proxy(result)
+        return cls(proxy.node, proxy.tracer)
+
+
 def as_proxy(item: object) -> fx.Proxy:
     """For the type checker: the proxy that stands for a tensor or a number of the running model."""
     return cast(fx.Proxy, item)

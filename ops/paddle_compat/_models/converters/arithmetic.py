@@ -124,7 +124,7 @@ def scale(
     return out + bias if bias and bias_after_scale else out
 
 
-@converts(Op("increment", sources={"value": "step"}))
+@converts(Op("increment", sources={"value": "step"}), pir="increment")
 def increment(x: Value, *, value: Number = 1) -> Tensor:
     return x + _as_element(value, x)
 

@@ -15,7 +15,7 @@ from paddle_compat._models.table import Names, Op, converts
 from paddle_compat._models.values import Number, Size, UnsupportedError, Value, is_dynamic, is_since
 
 _NO_BOUND = 2**31 - 1
-_SLICE_SOURCES: dict[str, Names] = {
+SLICE_SOURCES: dict[str, Names] = {
     "x": "Input",
     "starts": ("StartsTensor", "StartsTensorList", "starts"),
     "ends": ("EndsTensor", "EndsTensorList", "ends"),
@@ -85,7 +85,7 @@ def _read(x: Value, ranges: list[_Range], dropped: list[int] | None) -> Tensor:
 
 # infer_flags only tells which bounds are tensors.
 @converts(
-    Op("slice", sources=_SLICE_SOURCES, ignores="infer_flags"),
+    Op("slice", sources=SLICE_SOURCES, ignores="infer_flags"),
     pir=Op("slice", ignores="infer_flags"),
 )
 def slice_(
@@ -100,7 +100,7 @@ def slice_(
 
 
 @converts(
-    Op("strided_slice", sources=_SLICE_SOURCES, ignores="infer_flags"),
+    Op("strided_slice", sources=SLICE_SOURCES, ignores="infer_flags"),
     pir="strided_slice",
 )
 def strided_slice(

@@ -4,13 +4,14 @@ Note [Rewrites]
 A pass is a function of an Editor. It finds a pattern, checks that no other node reads the steps
 inside it, and puts a faster equivalent in its place. A graph carries no shapes, so a pass knows
 only the weights' and what follows from them. Graphs have no side effects but BatchNorm's updates.
-See also Note [Plain and fused graphs], in _models/module.py.
+See also Note [Plain and fused graphs], in _models/generated.py.
 """
 
 from collections.abc import Callable, Iterable
 
 from torch import fx, nn
 
+from paddle_compat._models import control_flow
 from paddle_compat._models.rewrites import (
     activations,
     affine,
@@ -71,6 +72,21 @@ UNFUSING: tuple[Pass, ...] = (
 
 def rewrite(model: nn.Module, graph: fx.Graph, passes: Iterable[Pass]) -> None:
     """Changes `graph`, whose weights are the model's."""
-    editor = Editor(model, graph)
+    editor = Editor(model, graph, {})
     for each in passes:
         each(editor)
+
+
+def simplify(model: nn.Module, graph: fx.Graph) -> None:
+    """Runs SIMPLIFICATIONS on the graph, and on the blocks of its control flow."""
+    editors = [Editor(model, graph, {})]
+    for editor in editors:
+        for each in SIMPLIFICATIONS:
+            each(editor)
+        if isinstance(editor.model, control_flow.Block):
+            editor.model.recompile()
+        for node in editor.graph.find_nodes(op="call_module"):
+            module = control_flow.called(editor.model, node)
+            for _, block, captured in module.captures(node) if module else ():
+                given = {argument: editor.weight(outer) for argument, outer in captured.items()}
+                editors.append(Editor(block, block.graph, given))

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, fx
 
 from paddle_compat import nn
+from paddle_compat._models.formulas import array_without, array_write
 from paddle_compat._models.rewrites import activations, convolutions
 from paddle_compat._models.rewrites.editor import Editor, is_call, is_inner_call, ops
 
@@ -50,7 +51,8 @@ def _may_share_a_constant(node: Any) -> bool:
     """A converter makes its views by methods and by indexing."""
     while is_call(node, operator.getitem) or (node.op == "call_method" and node.target != "clone"):
         node = node.args[0]
-    return node.op == "get_attr"
+    # Control flow and arrays hand on what they are given.
+    return node.op in ("get_attr", "call_module") or is_call(node, array_write, array_without)
 
 
 def fold_constants(editor: Editor) -> None:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, fx
 
 from paddle_compat import _direct
+from paddle_compat._models import control_flow
 from paddle_compat._models.rewrites.editor import (
     Editor,
     arguments,
@@ -79,7 +80,8 @@ def free_layouts(editor: Editor) -> None:
     for node in editor.graph.nodes:
         if is_call(node, ops.conv2d):
             node.target = ops.fused_conv2d
-        if is_call(node, ops.fused_conv2d) or not affected.isdisjoint(node.all_input_nodes):
+        may_choose = is_call(node, ops.fused_conv2d) or control_flow.called(editor.model, node)
+        if may_choose or not affected.isdisjoint(node.all_input_nodes):
             affected.add(node)
     jagged = torch.nested.nested_tensor_from_jagged
     editor.end_with("contiguous", lambda result: result in affected and not is_call(result, jagged))

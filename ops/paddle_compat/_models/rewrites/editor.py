@@ -1,12 +1,13 @@
 """What passes read and change a graph with. See Note [Rewrites]."""
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, fx, nn
 
+from paddle_compat._models.control_flow import Block
 from paddle_compat._models.names import Namespace
 from paddle_compat._torch import private
 
@@ -40,8 +41,12 @@ def arguments(node: fx.Node) -> dict[str, Any]:
 
 
 class Editor:
-    def __init__(self, model: nn.Module, graph: fx.Graph) -> None:
-        self.model, self.graph = model, graph
+    """`given` has the weight that each of a block's arguments always is, as far as known."""
+
+    def __init__(
+        self, model: nn.Module, graph: fx.Graph, given: Mapping[fx.Node, Tensor | None]
+    ) -> None:
+        self.model, self.graph, self._given = model, graph, given
         self._names = Namespace(dir(model))
 
     def calls(self, *functions: Callable[..., Any]) -> Iterator[fx.Node]:
@@ -50,8 +55,10 @@ class Editor:
 
     def weight(self, value: Any) -> Tensor | None:
         """The module's own tensor, if the value is one."""
-        if not isinstance(value, fx.Node) or value.op != "get_attr":
+        if not isinstance(value, fx.Node):
             return None
+        if value.op != "get_attr":
+            return self._given.get(value)
         try:
             found = operator.attrgetter(str(value.target))(self.model)
         except AttributeError:  # a part that refers back to the model may not be unpickled yet
@@ -83,7 +90,9 @@ class Editor:
 
     def call(self, before: fx.Node, function: Callable[..., Any], *args: Any) -> fx.Node:
         with self.graph.inserting_before(before):
-            return self.graph.call_function(function, args)
+            node = self.graph.call_function(function, args)
+        node.meta["operation"] = before.meta.get("operation")
+        return node
 
     def call_again(self, before: fx.Node, call: fx.Node, **changes: Any) -> fx.Node:
         """Repeats a call of one of our operators, with some arguments changed."""
@@ -96,7 +105,9 @@ class Editor:
         return new
 
     def end_with(self, method: str, is_chosen: Callable[[fx.Node], bool]) -> None:
-        """Calls a method of each chosen output."""
+        """Calls a method of each chosen output of a model. A block's results stay inside it."""
+        if isinstance(self.model, Block):
+            return
         output = self.graph.output_node()
 
         def ended(result: fx.Node) -> fx.Node:

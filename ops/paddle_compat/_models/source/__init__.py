@@ -9,7 +9,9 @@ import torch
 from torch import Tensor, nn
 
 import paddle_compat.nn
-from paddle_compat._models.module import STAND_IN, LoadedModel
+from paddle_compat._models.control_flow import all_graphs
+from paddle_compat._models.generated import STAND_IN, Generated
+from paddle_compat._models.module import LoadedModel
 from paddle_compat._models.source.expressions import helpers, is_numbered
 from paddle_compat._models.source.forward import forward
 from paddle_compat._models.source.printer import Brackets, Code, call, lines, literal, prefixed
@@ -99,7 +101,7 @@ def write(model: LoadedModel, folder: Path) -> None:
 def _order_of_use(model: LoadedModel) -> dict[int, int]:
     """When the graph first uses each tensor and module, by its id. Files sort them by name."""
     order: dict[int, int] = {}
-    for node in model.graph.nodes:
+    for node in (node for graph in all_graphs(model, model.graph) for node in graph.nodes):
         if node.op in ("get_attr", "call_module"):
             for each in itertools.accumulate(node.target.split("."), getattr, initial=model):
                 order.setdefault(id(each), len(order))
@@ -109,8 +111,14 @@ def _order_of_use(model: LoadedModel) -> dict[int, int]:
 def _members(module: nn.Module, order: dict[int, int]) -> list[tuple[str, Tensor | nn.Module]]:
     tensors = [*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)]
     layers = [(name, each) for name, each in module.named_children() if name != STAND_IN]
+    layers = [(name, each) for name, each in layers if not _is_only_code(each)]
     members: list[tuple[str, Tensor | nn.Module]] = [*tensors, *layers]
     return sorted(members, key=lambda item: order.get(id(item[1]), math.inf))
+
+
+def _is_only_code(module: nn.Module) -> bool:
+    """Control flow is written into `forward`, so only the layers inside it need a place."""
+    return all(isinstance(each, Generated) for each in module.modules())
 
 
 def _member(member: Tensor | nn.Module, order: dict[int, int]) -> Code:
@@ -122,7 +130,7 @@ def _member(member: Tensor | nn.Module, order: dict[int, int]) -> Code:
         if is_parameter and not member.requires_grad:
             options["trainable"] = "False"
         return call("parameter" if is_parameter else "buffer", map(literal, member.shape), options)
-    if type(member) is not nn.Module:
+    if type(member) is not nn.Module and not isinstance(member, Generated):
         return _layer(member)
     members = {name: _member(each, order) for name, each in _members(member, order)}
     if all(map(str.isidentifier, members)):

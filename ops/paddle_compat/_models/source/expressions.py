@@ -3,13 +3,14 @@
 import builtins
 import inspect
 import operator
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import torch
 from torch import fx, nn
 
+from paddle_compat._models.control_flow import all_graphs
 from paddle_compat._models.module import LoadedModel
 from paddle_compat._models.source.printer import Brackets, Code, call, literal
 from paddle_compat._torch import private
@@ -47,7 +48,8 @@ def is_numbered(module: nn.Module) -> bool:
 
 def helpers(model: LoadedModel) -> dict[str, Callable[..., object]]:
     """The private functions that the graph calls, whose source must go with it."""
-    functions = (node.target for node in model.graph.nodes if inspect.isfunction(node.target))
+    nodes = (node for graph in all_graphs(model, model.graph) for node in graph.nodes)
+    functions = (node.target for node in nodes if inspect.isfunction(node.target))
     return {f.__name__: f for f in functions if f.__module__.startswith("paddle_compat.")}
 
 
@@ -55,12 +57,14 @@ class Expressions:
     """Writes an `inlined` node where it is used, and any other as its variable.
 
     Attributes:
+        inlined: The nodes of all graphs that have no variable.
         names: The variable for each node.
         alias: The path for which the variable `layer` stands.
     """
 
-    def __init__(self, model: LoadedModel, inlined: Container[fx.Node]) -> None:
-        self.model, self.inlined = model, inlined
+    def __init__(self, model: LoadedModel) -> None:
+        self.model = model
+        self.inlined: set[fx.Node] = set()
         self.names: dict[fx.Node, str] = {}
         self.alias: str | None = None
         self._functions = {function: name for name, function in helpers(model).items()}

@@ -1,0 +1,156 @@
+"""Modules whose `forward` is generated from a graph: a loaded model, and its control flow.
+
+Note [Plain and fused graphs]
+A model's `graph` is plain: it calls only Paddle's operators and ATen's, directly or through
+formulas.py and jagged.py. That is what pickles, exporters, compilers and TorchScript get.
+Fusions are derived from it, and only an eager call runs them, so they can change without becoming
+a file format. The exception is an optimized model's TorchScript, which C++ programs run: it has
+the fused operators of 0.3.0, and may name no others.
+"""
+
+import copy
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+import torch
+from torch import Tensor, fx
+
+from paddle_compat._models import pickling
+from paddle_compat._models.watching import with_current_weights
+
+# The key of the graph in a pickle's state. No attribute can have this name.
+PICKLED_GRAPH = "plain graph"
+STAND_IN = "_all_batch_norms"  # see Note [The stand-in for BatchNorms]
+
+_Module = TypeVar("_Module", bound="Generated")
+
+
+class Generated(fx.GraphModule):
+    """A GraphModule that is pickled as its graph, and names only a public class."""
+
+    def __init__(self, root: torch.nn.Module | None = None, graph: fx.Graph | None = None) -> None:
+        name = public_class(self).__name__
+        super().__init__(root or torch.nn.Module(), graph or fx.Graph(), name)
+
+    # GraphModule would trace its source again, and drop what the graph does not use.
+    __deepcopy__ = None  # type: ignore[assignment]
+
+    def __reduce__(self) -> Any:
+        derived = {STAND_IN, *vars(Generated())} - vars(torch.nn.Module()).keys()
+        state = {name: value for name, value in self.__getstate__().items() if name not in derived}
+        state["_modules"] = {n: each for n, each in self._modules.items() if n not in derived}
+        return public_class(self), (), {**state, PICKLED_GRAPH: pickling.to_rows(self.graph)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self.graph = pickling.from_rows(vars(self).pop(PICKLED_GRAPH))
+
+
+class Fusing(Generated):
+    """Runs a fused form of its graph in an eager call. See Note [Plain and fused graphs]."""
+
+    # The body of `forward`. TorchScript skips a branch that `is_scripting` rules out.
+    _FORWARD: ClassVar[str] = """\
+if not torch.jit.is_scripting():
+    if self._runs_fused({inputs}):
+        return self._fused_forward({inputs})
+return self._plain_forward({inputs})
+"""
+    _SYNCHRONIZED_FORWARD: ClassVar[str]  # its body once the BatchNorms are synchronised
+    # `recompile` makes these two methods. They stand here so that no weight takes their names.
+    _plain_forward = _fused_forward = None
+    if TYPE_CHECKING:  # TorchScript would try to compile the annotation
+        _ranks: SimpleNamespace | None
+    _ranks = None  # once it is synchronised, this holds the `process_group`
+
+    def recompile(self) -> fx.graph.PythonCode:
+        code = super().recompile()
+        if self.graph.nodes:
+            own_class: Any = type(self)  # each GraphModule has one
+            fused = copy.deepcopy(self.graph)
+            self._fuse(fused)
+            own_class._plain_forward = _named("_plain_forward", own_class.forward)
+            own_class._fused_forward = _named("_fused_forward", _function_of(fused))
+            body = self._FORWARD if self._ranks is None else self._SYNCHRONIZED_FORWARD
+            own_class.forward = _function_of(_with_body(self.graph, body))
+        return code
+
+    def _fuse(self, graph: fx.Graph) -> None:
+        from paddle_compat._models import rewrites
+
+        rewrites.rewrite(self, graph, rewrites.TRAINING_FUSIONS)
+
+    def _runs_fused(self, *inputs: Tensor) -> bool:
+        return not (_is_captured(inputs) or torch.jit.is_tracing())
+
+
+class Optimized(Fusing):
+    """What `optimize` makes of a model, and of each block in it."""
+
+    _FORWARD: ClassVar[str] = """\
+if not torch.jit.is_scripting():
+    if not self._runs_fused({inputs}):
+        return self._plain_forward({inputs})
+    return self._watched_forward({inputs})
+return self._fused_forward({inputs})
+"""
+
+    def _watched_forward(self, *inputs: Tensor) -> Any:
+        """See Note [Edits of packed weights]."""
+        own_class: Any = type(self)
+        return own_class._fused_forward(with_current_weights(self), *inputs)
+
+    def train(self, mode: bool = True) -> "Optimized":
+        """It stays in eval mode, so that it can be a frozen part of a model that trains."""
+        return super().train(False)
+
+    def _fuse(self, graph: fx.Graph) -> None:
+        from paddle_compat._models import rewrites
+
+        rewrites.rewrite(self, graph, rewrites.INFERENCE_FUSIONS)
+
+    def _runs_fused(self, *inputs: Tensor) -> bool:
+        return not _is_captured(inputs)
+
+
+def placeholders(graph: fx.Graph) -> list[fx.Node]:
+    return list(graph.find_nodes(op="placeholder"))
+
+
+def set_body(graph: fx.Graph, body: str) -> None:
+    """Makes this text the source that fx generates below the graph's signature."""
+    graph.on_generate_code(lambda _: lambda _generated: [body])
+
+
+def public_class(module: _Module) -> type[_Module]:
+    """fx gives each module a subclass of its own, and so may a user."""
+    return next(
+        each for each in type(module).__mro__ if each.__module__.startswith("paddle_compat")
+    )
+
+
+def _is_captured(inputs: Sequence[Tensor]) -> bool:
+    """Whether torch.compile, torch.export or torch.fx is recording the call."""
+    return torch.compiler.is_compiling() or any(isinstance(each, fx.Proxy) for each in inputs)
+
+
+def _with_body(plain: fx.Graph, body: str) -> fx.Graph:
+    """A graph with the same inputs, whose source is `body`."""
+    graph = fx.Graph()
+    inputs = list(map(graph.node_copy, placeholders(plain)))
+    set_body(graph, body.format(inputs=", ".join(str(node.target) for node in inputs)))
+    return graph
+
+
+def _function_of(graph: fx.Graph) -> Callable[..., Any]:
+    """As a method for any module that has the graph's attributes. TorchScript finds its source."""
+    holder = fx.GraphModule(torch.nn.Module(), fx.Graph())
+    holder.graph = graph
+    return type(holder).forward
+
+
+def _named(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """TorchScript knows a method by its own name, which fx always makes `forward`."""
+    function.__name__ = name
+    return function
