@@ -23,6 +23,13 @@ from paddle_compat._models.watching import with_current_weights
 PICKLED_GRAPH = "plain graph"
 STAND_IN = "_all_batch_norms"  # see Note [The stand-in for BatchNorms]
 
+# How every `forward` that may run a fused graph starts.
+_ONNX_FORWARD = """\
+if not torch.jit.is_scripting():
+    if torch.compiler.is_exporting() and torch.onnx.is_in_onnx_export():
+        return self._onnx_forward({inputs})
+"""
+
 _Module = TypeVar("_Module", bound="Generated")
 
 
@@ -73,7 +80,7 @@ return self._plain_forward({inputs})
             own_class._plain_forward = _named("_plain_forward", own_class.forward)
             own_class._fused_forward = _named("_fused_forward", _function_of(fused))
             body = self._FORWARD if self._ranks is None else self._SYNCHRONIZED_FORWARD
-            own_class.forward = _function_of(_with_body(self.graph, body))
+            own_class.forward = _function_of(_with_body(self.graph, _ONNX_FORWARD + body))
         return code
 
     def _fuse(self, graph: fx.Graph) -> None:
@@ -83,6 +90,11 @@ return self._plain_forward({inputs})
 
     def _runs_fused(self, *inputs: Tensor) -> bool:
         return not (_is_captured(inputs) or torch.jit.is_tracing())
+
+    def _onnx_forward(self, *inputs: Tensor) -> Any:
+        from paddle_compat._models.export.forms import OnnxInterpreter
+
+        return OnnxInterpreter(self).run(*inputs)
 
 
 class Optimized(Fusing):
