@@ -211,8 +211,7 @@ class Recorded:
 
         calls = [tuple(map(convert, self.arguments(run))) for run in self.runs]
         axes = [[axis for axis, size in enumerate(each) if size < 0] for each in self.shapes]
-        # It sees only the first run, so that the second shows what is fixed in silence.
-        model = to_onnx.translate(module, examples.Examples(module, calls[:1]), axes, 20)
+        model = to_onnx.translate(module, examples.Examples(module, calls), axes, 20)
         session = onnxruntime.InferenceSession(onnx_ir.to_proto(model).SerializeToString())
         for arguments, run in zip(calls, self.runs, strict=True):
             feed = {x.name: v.numpy() for x, v in zip(session.get_inputs(), arguments, strict=True)}

@@ -154,6 +154,7 @@ def _of_any_rank(reduce: Function) -> Function:
 _FORMS: dict[object, Function] = {
     formulas.recurrent_layer: _recurrent_layer,
     functional.adaptive_max_pool2d_with_indices: _adaptive_max_pool,
+    functional.adaptive_max_pool3d_with_indices: _adaptive_max_pool,
     functional.logsigmoid: _log_sigmoid,
     ops.batch_norm: _in_one_dtype(_batch_norm),
     ops.layer_norm: _in_one_dtype(ops.layer_norm),
@@ -172,6 +173,10 @@ _FORMS: dict[object, Function] = {
 
 class OnnxInterpreter(fx.Interpreter):
     """Runs a graph for the ONNX exporter to trace."""
+
+    def __init__(self, module: fx.GraphModule) -> None:
+        super().__init__(module)
+        self.extra_traceback = False
 
     def call_function(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return _FORMS.get(target, target)(*args, **kwargs)
