@@ -64,6 +64,9 @@ return self._plain_forward({inputs})
     _plain_forward = _fused_forward = None
     if TYPE_CHECKING:  # TorchScript would try to compile the annotation
         _ranks: SimpleNamespace | None
+        _original: SimpleNamespace | None
+        _as_loaded: SimpleNamespace | None
+    _original = _as_loaded = None  # for `save_model`: see _files/original.py, and edits.py
     _ranks = None  # once it is synchronised, this holds the `process_group`
 
     def __init__(self, root: torch.nn.Module | None = None, graph: fx.Graph | None = None) -> None:
