@@ -11,6 +11,7 @@ from paddle_compat._models.module import LoadedModel, OptimizedModel
 from paddle_compat._models.optimizing import optimize
 from paddle_compat._param_attr import L2Decay, ParamAttr
 from paddle_compat._torch.composites import decompositions
+from paddle_compat._weights.exports import save_model
 from paddle_compat._weights.saving import load, save
 from paddle_compat._weights.weights import load_weights, save_weights
 from paddle_compat.functional import (
@@ -64,6 +65,7 @@ __all__ = [
     "round_",
     "rules",
     "save",
+    "save_model",
     "save_weights",
     "scatter",
     "split",

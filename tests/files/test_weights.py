@@ -88,7 +88,7 @@ def test_every_problem_is_in_one_error():
         "'head.weight' has shape [2, 3], but must have [3, 2]; is it in torch's layout?",
         "'head.bias' has shape [5], but must have [2]",
         "'norm.weight' is a str, not a dense tensor or array of numbers",
-        "'norm.bias' is torch.int8, but the module's tensor is torch.float32",
+        "'norm.bias' is torch.int8, but the tensor that it goes into is torch.float32",
         "missing 'norm._mean'; the source has 'norm1._mean'",
         "missing 'norm._variance'; the source has 'norm.var'",
         "unexpected 'norm1._mean'",

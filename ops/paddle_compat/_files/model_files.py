@@ -11,7 +11,7 @@ from pathlib import Path
 
 from paddle_compat._files import FormatError, signatures
 
-_FLUID_WEIGHTS = {"__model__": "__params__", "model": "params"}
+FLUID_WEIGHTS = {"__model__": "__params__", "model": "params"}
 _OWN_NAMES = ("__model__", "__params__")
 _OWN_ENDINGS = (".pdmodel", ".pdiparams", ".pdiparams.info")
 _NAMES_SHOWN = 8
@@ -47,10 +47,19 @@ def graphs_at(path: Path) -> list[Path]:
 
 def weights_file(graph: Path) -> Path | None:
     """The file that holds all the weights, or None if each has its own."""
-    if graph.name not in _FLUID_WEIGHTS:
-        return graph.with_suffix(".pdiparams")
-    combined = graph.with_name(_FLUID_WEIGHTS[graph.name])
+    combined = combined_file(graph)
     return None if graph.name == "__model__" and not os.path.lexists(combined) else combined
+
+
+def combined_file(graph: Path) -> Path:
+    """Where the weights are if one file holds them all."""
+    if graph.name in FLUID_WEIGHTS:
+        return graph.with_name(FLUID_WEIGHTS[graph.name])
+    return graph.with_suffix(".pdiparams")
+
+
+def info_file(graph: Path) -> Path:
+    return graph.with_suffix(".pdiparams.info")
 
 
 def file_of_weight(graph: Path, variable: str) -> Path:
@@ -63,21 +72,42 @@ def file_of_weight(graph: Path, variable: str) -> Path:
 
 def check_no_part(path: Path, advice: str) -> None:
     """Refuses a path at which a new file would destroy a saved model, or be taken for its part."""
-    if path.is_file() and _is_part(path):
+    if path.is_file() and (_holds_a_part(path) or _has_a_parts_name(path)):
         raise FormatError(f"it is a file of a saved model, which this would destroy; {advice}")
     if _has_a_parts_name(path):
         raise FormatError(f"its name is that of a file of a saved model; {advice}")
 
 
-def _is_part(file: Path) -> bool:
+def check_only_part(path: Path) -> None:
+    """Refuses a path at which a saved model's file would destroy something else."""
+    is_empty = path.is_file() and path.stat().st_size == 0
+    if path.exists() and not (is_empty or is_surely_part(path)):
+        raise FormatError(
+            f"{os.fspath(path)!r} is in the way, and is no file of a saved model; "
+            "move it, or choose another name"
+        )
+
+
+def is_surely_part(path: Path) -> bool:
+    """Whether there is a saved model's file. Names such as NAME.json and `model` prove nothing."""
+    if _has_own_name(path):
+        return path.is_file() or path.is_symlink()
+    return _holds_a_part(path) or _is_pir(path)
+
+
+def _holds_a_part(file: Path) -> bool:
     held = signatures.other_format(signatures.head_of(file))
-    return held in (signatures.GRAPH, signatures.TENSOR_STREAM) or _has_a_parts_name(file)
+    return held in (signatures.GRAPH, signatures.TENSOR_STREAM)
+
+
+def _has_own_name(file: Path) -> bool:
+    return file.name in _OWN_NAMES or file.name.lower().endswith(_OWN_ENDINGS)
 
 
 def _has_a_parts_name(path: Path) -> bool:
     """The name of a link counts, and so does that of its target."""
     for file in (path, Path(os.path.realpath(path))):
-        if file.name in _OWN_NAMES or file.name.lower().endswith(_OWN_ENDINGS):
+        if _has_own_name(file):
             return True
         if file.suffix == ".json" and file.with_suffix(".pdiparams").exists():
             return True
@@ -90,8 +120,8 @@ def _graphs(files: list[Path]) -> list[Path]:
     for file in files:
         if file.name.startswith("._") or file.is_dir():  # macOS puts "._NAME" in archives
             continue
-        if file.name in _FLUID_WEIGHTS or file.suffix == ".pdmodel" or _is_pir(file):
-            models.setdefault(file.name if file.name in _FLUID_WEIGHTS else f"{file.stem}.", file)
+        if file.name in FLUID_WEIGHTS or file.suffix == ".pdmodel" or _is_pir(file):
+            models.setdefault(file.name if file.name in FLUID_WEIGHTS else f"{file.stem}.", file)
     return list(models.values())
 
 

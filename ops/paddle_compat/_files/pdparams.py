@@ -26,10 +26,7 @@ NAME_TABLE = "StructuredToParameterName@@"
 _SPLIT_TABLE = "UnpackBigParamInfor@@"
 _PROTOCOL = 4  # Paddle's default, in which no array needs splitting
 _SCALARS = (type(None), bool, int, float, complex, str)
-_ADVICE = (
-    "write a .pdparams file. `paddle-compat convert --weights` takes that, and so does Paddle's "
-    "set_state_dict, after which paddle.jit.save writes a new saved model"
-)
+_ADVICE = "write a .pdparams file, or put weights into a saved model with paddle_compat.save_model"
 
 
 def read(path: Path, from_array: Callable[[NDArray[Any], str | None], Any]) -> Any:

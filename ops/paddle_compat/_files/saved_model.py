@@ -59,10 +59,12 @@ class SavedModel:
     Attributes:
         variables: The variable for each weight's name. It also has the weights that the export left
             out, if the .info file lists them.
+        graph_bytes, info_bytes: Those two files. The second is None unless it is this model's.
     """
 
     def __init__(self, function: str, path: FilePath) -> None:
         self.function = function
+        self.info_bytes: bytes | None = None
         with explaining(function, "read", path):
             self.graph_file = model_files.find_graph(expanded(path))
         program = self._read_graph()
@@ -112,7 +114,7 @@ class SavedModel:
     def _read_graph(self) -> Program:
         with self._opening(self.graph_file, _GRAPH) as file:
             check_limit(self.graph_file.stat().st_size, "bytes", MAX_GRAPH_BYTES)
-            data = file.read()
+            data = self.graph_bytes = file.read()
             # People rename one format as the other, for tools that look at the suffix alone.
             is_pir = not signatures.starts(data, signatures.PROGRAM_DESC_START) and (
                 self.graph_file.suffix == ".json" or signatures.starts(data, signatures.PIR_START)
@@ -126,10 +128,10 @@ class SavedModel:
 
     def _read_info(self, program: Program) -> dict[str, Weight]:
         """Each variable's structured name and flags, from the .info file if there is one."""
-        path = self.graph_file.with_suffix(".pdiparams.info")
+        path = model_files.info_file(self.graph_file)
         if not os.path.lexists(path):
             return {}
-        with self._opening(path, _PICKLE, "read the optional file"):
+        with self._opening(path, _PICKLE, "read the optional file") as file:
             table = pdparams.read(path, lambda array, variable: None)
             if not isinstance(table, dict) or not all(isinstance(r, dict) for r in table.values()):
                 raise FormatError("it is not the table of a model's variables")
@@ -137,6 +139,7 @@ class SavedModel:
             weights = (listed.get(name, weight) for name, weight in program.weights.items())
             check_distinct([weight.name for weight in weights], "weights")
             if (absent := _not_listed(program, listed)) is None:
+                self.info_bytes = file.read()
                 return listed
             # Paddle 3 writes no such file, and leaves that of an older export in place.
             older = self.graph_file.with_suffix(".pdmodel")

@@ -1,4 +1,4 @@
-"""Reads the values of a saved model's weights: unnamed tensors, one after another."""
+"""Reads and writes the values of a saved model's weights: unnamed tensors, one after another."""
 
 import math
 import os
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from paddle_compat._files import FormatError, messages, program_desc
-from paddle_compat._files.program import Variable
+from paddle_compat._files.program import DTYPES, Variable
 
 # Each tensor starts with 16 zero bytes (two versions and a count of LoD levels), and then the
 # length of the message that describes it.
@@ -43,6 +43,20 @@ def read_one(file: BinaryIO, name: str) -> NDArray[np.generic]:
     if file.tell() < size:
         raise FormatError("it holds more than one tensor, and only their graph has their names")
     return array
+
+
+def write(file: BinaryIO, tensors: Mapping[str, tuple[Variable, NDArray[np.generic]]]) -> None:
+    """The inverse of `read`. Each array has its variable's dtype and shape."""
+    numbers = {dtype: number for number, dtype in DTYPES.items()}
+    for name in sorted(tensors):
+        variable, array = tensors[name]
+        message = messages.parse("Tensor", b"")
+        message.dtype = numbers[variable.dtype]
+        message.dims.extend(variable.dims)
+        description = message.SerializeToString()
+        file.write(_HEADER.pack(b"", len(description)) + description)
+        values = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+        file.write(values.reshape(-1).view(np.uint8).data)
 
 
 def _tensor(file: BinaryIO, size: int, name: str, declared: Variable | None) -> NDArray[np.generic]:

@@ -1,16 +1,22 @@
 """``load_model``: a saved Paddle model as a torch module."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
 
-from torch import fx
+from torch import Tensor, fx
 
 from paddle_compat._arguments import checked_version
 from paddle_compat._arrays import to_tensor
 from paddle_compat._files import FilePath, FormatError, explaining
 from paddle_compat._files.program import Format, Program
+from paddle_compat._models import edits
 from paddle_compat._models.module import LoadedModel
 from paddle_compat._models.training import Options
+
+if TYPE_CHECKING:
+    from paddle_compat._files.saved_model import SavedModel
 
 # For a file that does not name its release: the newest that writes the format by default.
 _NEWEST_WRITERS = {Format.PROGRAM_DESC: "2.6", Format.PIR: "3.3"}
@@ -51,6 +57,7 @@ def load_model(
     )
     rewrites.rewrite(model, graph, rewrites.SIMPLIFICATIONS)
     model.graph = graph
+    model._as_loaded = edits.snapshot(model)
     return model
 
 
@@ -79,8 +86,19 @@ def load_literal(
     weights = {name: to_tensor(array) for name, array in saved.read_weights().items()}
     with explaining("load_model", "load", saved.graph_file):
         model, graph = convert.to_module(program, names, weights, version, options)
-    model.paddle_variables = saved.variables
+    remember_original(model, saved, weights)
     return model, graph
+
+
+def remember_original(
+    model: LoadedModel, saved: "SavedModel", weights: Mapping[str, Tensor]
+) -> None:
+    """Keeps what `save_model` needs, as the files may not last. `weights` are by variable."""
+    from paddle_compat._files.original import Original
+
+    original = Original.of(saved, {name: tuple(each.shape) for name, each in weights.items()})
+    model._original = SimpleNamespace(**vars(original))  # a pickle may name no private class
+    model.paddle_variables = saved.variables
 
 
 def writers_rules(program: Program) -> str:

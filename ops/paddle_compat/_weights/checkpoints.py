@@ -7,7 +7,7 @@ wrapper that it was made through.
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,8 @@ LEFT_OUT = (
     "The source has all the export's weights. If the others belong to parts that only training "
     "uses, pass strict=False; but they may also show that it is a larger model's."
 )
+# The attribute in which a port keeps the key and the variable that each tensor was loaded from.
+_SOURCES = "_paddle_compat_sources"
 # Paddle's name for a tensor that is no parameter. The number counts all that the process has made.
 _UNNAMED = re.compile(r"(generated_tensor|eager_tmp)_\d+(_deepcopy_\d+)*")
 
@@ -84,6 +86,34 @@ def with_keys(export: LoadedModel, state: dict[str, Tensor]) -> dict[str, Tensor
     loaded, known = {name for name, _ in rows.values()}, _variables(export)
     rows |= {name: (name, known.get(name, name)) for name in state if name not in loaded}
     return {key: saving.with_variable(state[name], rows[key][1]) for key, (name, _) in rows.items()}
+
+
+def remember_sources(port: nn.Module, state: Mapping[Any, object], plan: matching.Plan) -> None:
+    """Notes each loaded tensor's variable, which is the only name that it has in a PIR export."""
+    table, top = pdparams.variables_in(state), _unwrapped(port)
+    sources = {
+        entry.key: (key, table.get(key) or saving.variable_of(state[key]) or key)
+        for key, entry in plan.targets.items()
+    }
+    # A source that names no variables, such as a file of `save_weights`, has nothing to add.
+    if named := {own: row for own, row in sources.items() if row != (own, own)}:
+        setattr(top, _SOURCES, vars(top).get(_SOURCES, {}) | named)
+
+
+def with_sources(
+    port: nn.Module, state: dict[str, Tensor], names: Container[str]
+) -> dict[str, Tensor]:
+    """Gives each tensor its variable, and the key that it came from if that is among `names`."""
+    sources = vars(_unwrapped(port)).get(_SOURCES, {})
+    rows = {own: sources.get(own, (own, own)) for own in state}
+    keys = {own: key if key in names else own for own, (key, _) in rows.items()}
+    if len(set(keys.values())) < len(keys):  # such as two layers that started from the same weights
+        keys = {own: own for own in state}
+    return {keys[own]: saving.with_variable(state[own], rows[own][1]) for own in state}
+
+
+def _unwrapped(root: nn.Module) -> nn.Module:
+    return [module for prefix, module in layouts.unwrapped_modules(root) if not prefix][-1]
 
 
 def _variables(export: LoadedModel) -> dict[str, str]:

@@ -111,7 +111,7 @@ def converted(value: object, entry: Entry) -> Tensor:
     if value.dtype == torch.uint16 and view.is_floating_point():  # as Paddle stores bfloat16
         value = value.view(torch.bfloat16)
     if _kind(value) != _kind(view):
-        raise ValueError(f"is {value.dtype}, but the module's tensor is {view.dtype}")
+        raise ValueError(f"is {value.dtype}, but the tensor that it goes into is {view.dtype}")
     if any(size > 1 and step == 0 for size, step in zip(view.shape, view.stride(), strict=True)):
         raise ValueError("belongs in an expanded tensor, which cannot be written; clone that")
     result = value.detach().to(view.dtype)

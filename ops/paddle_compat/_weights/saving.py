@@ -58,7 +58,7 @@ def read(function: str, given: FilePath) -> Any:
 
 def write(function: str, obj: object, path: FilePath) -> None:
     with explaining(function, "write", path):
-        pdparams.write(obj, expanded(path), _to_array, variable_of)
+        pdparams.write(obj, expanded(path), to_array, variable_of)
 
 
 def variable_of(value: object) -> str | None:
@@ -78,7 +78,7 @@ def _to_tensor(array: NDArray[Any], variable: str | None) -> Tensor:
     return to_tensor(array) if variable is None else with_variable(to_tensor(array), variable)
 
 
-def _to_array(value: object) -> NDArray[Any]:
+def to_array(value: object) -> NDArray[Any]:
     if isinstance(value, torch.nn.Module):
         raise TypeError("it holds a module; save that with save_weights")
     if not isinstance(value, (Tensor, np.ndarray)):

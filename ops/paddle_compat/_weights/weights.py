@@ -81,6 +81,8 @@ def load_weights(
     layouts.remember_packing(module, list(plan.targets.values()))
     if export is not None:
         checkpoints.remember_keys(export, paired)
+    else:
+        checkpoints.remember_sources(module, state, plan)
     missing = [entry.key for group in plan.missing for entry in group]
     return UnmatchedKeys(missing, list(plan.unexpected))
 
@@ -90,7 +92,7 @@ def save_weights(module: torch.nn.Module, path: FilePath) -> None:
 
     This is the inverse of :func:`load_weights`. Where Paddle has two forms of a model's keys, it
     writes the form that was last loaded. If it fails, an existing file stays whole, and no file of
-    a saved model is replaced.
+    a saved model is replaced: :func:`save_model` writes those.
     """
     entries = layouts.as_last_loaded(module, layouts.entries("save_weights", module))
     state = {entry.key: entry.view for entry in entries}
