@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from paddle_compat import _console, audit, load_model, load_weights, recorder_path
+from paddle_compat import _console, audit, load_model, recorder_path
 from paddle_compat._arguments import checked_version
 from paddle_compat._audit.report import Report
 from paddle_compat._commands import CommandError, running
@@ -42,7 +42,9 @@ def main() -> None:
     command = add("convert", "Write a saved model in another form, and check the result.")
     command.add_argument("model", type=Path, help=_MODEL_HELP)
     command.add_argument(
-        "out", type=os.path.expanduser, help="a .pt, .pt2 or .onnx file, or a new folder for source"
+        "out",
+        type=os.path.expanduser,
+        help="a .pt, .pt2 or .onnx file, a new folder for source, or Paddle's .pdmodel or .json",
     )
     command.add_argument("--version", help="the Paddle release to follow; by default the writer's")
     command.add_argument(
@@ -61,6 +63,11 @@ def main() -> None:
         help="whether gradients stop at the inner values that the file flags",
     )
     command.add_argument("--weights", metavar="FILE", help="a .pdparams, such as of tuned weights")
+    command.add_argument(
+        "--drop-extra-weights",
+        action="store_true",
+        help="let that file have weights that the export left out, such as a head for training",
+    )
     command.add_argument(
         "--input",
         action="append",
@@ -129,9 +136,11 @@ def _inspect(options: argparse.Namespace) -> list[str]:
 
 
 def _convert(options: argparse.Namespace) -> list[str]:
-    from paddle_compat._commands import exporting
+    from paddle_compat._commands import exporting, to_paddle
     from paddle_compat._files.saved_model import SavedModel
 
+    if options.out.endswith(to_paddle.SUFFIXES):
+        return to_paddle.convert(options)
     form = exporting.form_of(options.out)
     names = ("version", "outputs", "batch_norm", "stop_gradient")
     settings = {name: getattr(options, name) for name in names}
@@ -140,8 +149,7 @@ def _convert(options: argparse.Namespace) -> list[str]:
         model.graph = graph
     else:
         model = load_model(options.model, **settings)
-    if options.weights is not None:
-        load_weights(model, options.weights)
+    to_paddle.take_weights(model, options)
     program = SavedModel("convert", options.model).program
     static = range(MAX_RANK) if options.static == [] else options.static or ()
     return exporting.convert(model, program, form, Path(options.out), options.input, static)
