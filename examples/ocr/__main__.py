@@ -3,10 +3,12 @@
     python examples/ocr MODELS [PICTURE]
 
 MODELS holds a folder for each inference model, with "det", "rec" or "cls" in its name; cls is
-optional. It needs Pillow, and no Paddle. It writes found.png and the tuned rec.pdparams.
+optional. It needs Pillow, and no Paddle. It writes found.png, the tuned rec.pdparams, and a copy of
+rec's folder with the tuned model, which PaddleOCR takes in place of the original.
 """
 
 import argparse
+import shutil
 from pathlib import Path
 
 import drawing
@@ -23,6 +25,15 @@ def only(folder: Path, pattern: str) -> Path:
     if len(found) != 1:
         raise ValueError(f"{folder} must hold one {pattern}, but it holds {len(found)}")
     return found[0]
+
+
+def save_for_paddle(rec: torch.nn.Module, original: Path, folder: Path) -> None:
+    """PaddleOCR also reads the files beside the model, such as inference.yml."""
+    folder.mkdir(exist_ok=True)
+    for path in original.iterdir():
+        if path.is_file():
+            shutil.copyfile(path, folder / path.name)
+    paddle_compat.save_model(rec, folder)  # the graph is the whole original's, with its softmax
 
 
 def run(options: argparse.Namespace) -> None:
@@ -51,6 +62,9 @@ def run(options: argparse.Namespace) -> None:
         print(f"  after:  {tuning.accuracy(rec, alphabet)}")
         paddle_compat.save_weights(rec, options.output / "rec.pdparams")
         print(f"Saved the weights in {options.output / 'rec.pdparams'}")
+        original = only(options.models, "*rec*/")
+        save_for_paddle(rec, original, options.output / original.name)
+        print(f"Saved the model for PaddleOCR in {options.output / original.name}")
 
 
 def main() -> None:

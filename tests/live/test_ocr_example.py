@@ -1,6 +1,7 @@
 """examples/ocr and examples/cpp, on the published PP-OCR models."""
 
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -9,9 +10,10 @@ from PIL import Image
 
 import paddle_compat
 from parity import packages
-from support import process, skips
+from support import process, serving, skips
 
 REC = packages.OCR_MODELS["rec"]
+SETTINGS = "Global:\n  model_name: PP-OCRv4_mobile_rec\n"
 
 
 def run_example(models, *arguments, **options):
@@ -22,7 +24,9 @@ def run_example(models, *arguments, **options):
 @pytest.fixture(scope="module")
 def example(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ocr")
-    return folder, run_example(packages.ocr_folder(), "--steps", 40, "--output", folder).stdout
+    models = shutil.copytree(packages.ocr_folder(), tmp_path_factory.mktemp("models") / "copy")
+    (models / REC / "inference.yml").write_text(SETTINGS)
+    return folder, run_example(models, "--steps", 40, "--output", folder).stdout
 
 
 def test_it_reads_tilted_and_upside_down_lines_and_draws_them(example):
@@ -49,6 +53,17 @@ def test_fine_tuning_teaches_rec_and_saves_weights_that_fit_it(example):
     paddle_compat.load_weights(rec, folder / "rec.pdparams")
     changed = [not torch.equal(each, published[name]) for name, each in rec.named_parameters()]
     assert sum(changed) == 222
+
+
+def test_paddle_runs_the_tuned_folder_in_place_of_the_original(example, tmp_path):
+    folder, original = example[0], packages.ocr_folder() / REC
+    assert (folder / REC / "inference.yml").read_text() == SETTINGS
+    rec, image = paddle_compat.load_model(original), torch.rand(2, 3, 48, 96) * 2 - 1
+    published = rec(image)
+    paddle_compat.load_weights(rec, folder / "rec.pdparams")
+    assert (rec(image) - published).abs().max() > 0.01
+    job = serving.Job(folder / REC / "inference.pdmodel", rec, [image], ["inference"])
+    serving.assert_same_outputs("2.6.2", [job], tmp_path)
 
 
 def test_it_takes_a_picture_and_needs_no_cls(example, tmp_path):

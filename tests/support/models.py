@@ -152,3 +152,9 @@ def input_of(operator, sample):
     operations = SavedModel("test", sample.graph).program.operations
     inputs = next(each.inputs for each in operations if each.type == operator)
     return (inputs.get("X") or inputs["0"])[0]
+
+
+def files_in(folder):
+    """The bytes of each file at any depth, hidden or not, but for a sample's answers."""
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != "answers.npz")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
