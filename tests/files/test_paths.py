@@ -34,10 +34,12 @@ def test_no_file_of_a_saved_model_is_replaced_under_any_name(sample, tmp_path, c
     before = contents(tmp_path)
     for path in [*files, *links, renamed]:
         for write in WRITERS:
-            with pytest.raises(ValueError, match=r"this would destroy; write a \.pdparams file"):
+            with pytest.raises(ValueError, match=r"destroy; write a \.pdparams .*save_model"):
                 write(path)
     for path in [*links, renamed]:
-        assert "this would destroy" in run_command(capfd, "convert", folder, path, fails=True)
+        printed = run_command(capfd, "convert", folder, path, fails=True)
+        assert "this would destroy" in printed
+        assert "save_model" in printed
     assert contents(tmp_path) == before
 
 

@@ -296,7 +296,7 @@ def test_an_inputs_name_never_becomes_code(command, name, tmp_path):
     [
         (["inspect", "nowhere"], "cannot read 'nowhere'"),
         (["convert", models.QUANTISED.folder, "out"], "quantisation is not supported"),
-        (["convert", PIR.folder, "out.pth"], "'out.pth' must end in .pt, .pt2, .onnx, or in /"),
+        (["convert", PIR.folder, "out.pth"], "'out.pth' must end in .pt, .pt2, .onnx, .pdmodel,"),
         (["convert", PIR.folder, "edited"], "source goes into a new or empty folder"),
         (["convert", PIR.folder, "edited/model.py/out.pt2"], "Not a directory"),
         (["convert", PIR.folder, "out", "--outputs", "no\nvalue"], r"no value 'no\nvalue'"),

@@ -101,7 +101,8 @@ def form_of(out: str) -> Form:
     """Refuses what can be seen to fail before any work is done."""
     path, suffix = Path(out), Path(out).suffix
     if not out or (suffix not in ("", *FORMS) and not out.endswith(os.sep) and not path.is_dir()):
-        raise CommandError(f"{out!r} must end in {', '.join(FORMS)}, or in / if it is a folder")
+        endings = ", ".join([*FORMS, ".pdmodel", ".json"])
+        raise CommandError(f"{out!r} must end in {endings}, or in / if it is a folder")
     _check_replaceable(path)
     if suffix not in FORMS or out.endswith(os.sep):
         # An existing folder may hold source that someone has edited.
@@ -173,7 +174,8 @@ def _check(written: Runner, job: Job, trial: Trial) -> list[str]:
 def _check_replaceable(path: Path) -> None:
     """Paddle's files may have any name, and the result must not take the place of its source."""
     with explaining("convert", "write", path):
-        model_files.check_no_part(path, "choose another name")
+        advice = "choose another name. paddle_compat.save_model writes Paddle's own files"
+        model_files.check_no_part(path, advice)
         head = signatures.head_of(path)
         if signatures.starts(head, signatures.PICKLE_START) and not signatures.other_format(head):
             raise FormatError("it is a pickle, as Paddle's weight files are; choose another name")
