@@ -13,7 +13,7 @@ from torch.nn.utils.parametrizations import orthogonal, spectral_norm, weight_no
 
 import paddle_compat
 from paddle_compat import load_weights, save_weights
-from support import weights
+from support import models, weights
 from support.weights import FOLDER, RELEASES, assert_same
 
 SQUARE = torch.tensor([[1.0, 2], [3, 4]])
@@ -273,6 +273,13 @@ def test_wrappers_add_nothing_to_keys(tmp_path):
     assert_same(inner.weight.data, SQUARE.T)
     save_weights(model, tmp_path / "a")
     assert_same(paddle_compat.load(tmp_path / "a"), {"module.weight": SQUARE})
+
+
+@pytest.mark.usefixtures("process_group")
+def test_save_model_looks_inside_distributed_data_parallel(tmp_path):
+    sample = models.CLASSIFIERS[0]
+    paddle_compat.save_model(nn.parallel.DistributedDataParallel(sample.load()), tmp_path)
+    assert models.files_in(tmp_path) == models.files_in(sample.folder)
 
 
 @pytest.mark.usefixtures("process_group")

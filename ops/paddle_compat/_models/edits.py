@@ -44,6 +44,8 @@ def _digests(module: nn.Module, path: str) -> Iterator[tuple[str, str]]:
     if isinstance(graph, fx.Graph):
         yield path, _digest(graph)
         called = {str(node.target) for node in graph.find_nodes(op="call_module")}
+        # Python's `if` or `while` may call a block, and no node shows that.
+        called |= {n for n, each in module.named_children() if isinstance(each, fx.GraphModule)}
         children = [(name, module.get_submodule(name)) for name in sorted(called)]
     else:
         yield path, _kind(module)
