@@ -13,7 +13,7 @@ from torch.nn.utils.parametrizations import orthogonal, spectral_norm, weight_no
 
 import paddle_compat
 from paddle_compat import load_weights, save_weights
-from support import weights
+from support import models, weights
 from support.weights import FOLDER, RELEASES, assert_same
 
 SQUARE = torch.tensor([[1.0, 2], [3, 4]])
@@ -88,7 +88,7 @@ def test_every_problem_is_in_one_error():
         "'head.weight' has shape [2, 3], but must have [3, 2]; is it in torch's layout?",
         "'head.bias' has shape [5], but must have [2]",
         "'norm.weight' is a str, not a dense tensor or array of numbers",
-        "'norm.bias' is torch.int8, but the module's tensor is torch.float32",
+        "'norm.bias' is torch.int8, but the tensor that it goes into is torch.float32",
         "missing 'norm._mean'; the source has 'norm1._mean'",
         "missing 'norm._variance'; the source has 'norm.var'",
         "unexpected 'norm1._mean'",
@@ -273,6 +273,13 @@ def test_wrappers_add_nothing_to_keys(tmp_path):
     assert_same(inner.weight.data, SQUARE.T)
     save_weights(model, tmp_path / "a")
     assert_same(paddle_compat.load(tmp_path / "a"), {"module.weight": SQUARE})
+
+
+@pytest.mark.usefixtures("process_group")
+def test_save_model_looks_inside_distributed_data_parallel(tmp_path):
+    sample = models.CLASSIFIERS[0]
+    paddle_compat.save_model(nn.parallel.DistributedDataParallel(sample.load()), tmp_path)
+    assert models.files_in(tmp_path) == models.files_in(sample.folder)
 
 
 @pytest.mark.usefixtures("process_group")

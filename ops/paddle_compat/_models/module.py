@@ -1,7 +1,7 @@
 """What `load_model` and `optimize` return."""
 
 from types import SimpleNamespace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import fx
@@ -39,6 +39,10 @@ elif self.training:
     raise RuntimeError("TorchScript cannot synchronise BatchNorms; train the model itself")
 return self._plain_forward({inputs})
 """
+    if TYPE_CHECKING:  # TorchScript would try to compile the annotations
+        _original: SimpleNamespace | None
+        _as_loaded: SimpleNamespace | None
+    _original = _as_loaded = None  # for `save_model`: see _files/original.py, and edits.py
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Also takes an input by a name of Paddle's that is no name in Python."""

@@ -1,5 +1,7 @@
 """Branches, loops and tensor arrays. The two sizes of each case take different paths."""
 
+# ruff: noqa: SIM108  to_static converts only the statement
+
 from functools import partial
 
 import paddle
@@ -152,7 +154,7 @@ class Decoder(Layer):
     def __init__(self, stops=False):
         super().__init__()
         self.cell, self.head = paddle.nn.Linear(3, 3), paddle.nn.Linear(3, 2)
-        self.stops = stops
+        self.dropout, self.stops = paddle.nn.Dropout(0.5), stops
 
     def forward(self, x):
         state, steps = paddle.zeros([1, 3], x.dtype), []
@@ -161,7 +163,7 @@ class Decoder(Layer):
             side = state * 3
             if self.stops:
                 side = stopped(side)
-            steps.append(self.head(state + side))
+            steps.append(self.head(self.dropout(state + side)))
         return paddle.concat(steps) * 2
 
 
