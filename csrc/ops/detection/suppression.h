@@ -1,9 +1,10 @@
-// Greedy non-maximum suppression on the host, with Paddle's order, ties and rounding.
+// Non-maximum suppression by class on the host, with Paddle's order, ties and rounding.
 
 #pragma once
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <tuple>
 #include <utility>
@@ -13,55 +14,29 @@ namespace paddle_compat {
 
 // One box, as an instance of one class.
 struct Candidate {
-  float score;  // Paddle ranks float64 scores in float32 too
+  double score;
   int64_t label;
   int64_t box;       // among the boxes of all images
   int64_t position;  // among the scores of all images
+  double decay = 1;  // the factor by which Matrix NMS has lowered the score
 };
 
 using Candidates = std::vector<Candidate>;
 
+// What both kinds of suppression share.
 template <class T>
-struct Suppression {
+struct Ranking {
   using Box = std::array<T, 4>;
 
   const T* boxes;  // x1, y1, x2 and y2 of each
   T pixel;         // what a side gains because both of its ends count: 1, or 0 if normalized
-  T nms_threshold;
-  T nms_eta;
   int64_t nms_top_k;
   int64_t keep_top_k;
-  bool as_on_gpu;  // whether it follows Paddle's GPU kernel
 
-  // Adds the survivors of one class to `kept`, best first. Of equal scores the earlier one wins.
-  void add_class(Candidates& candidates, Candidates& kept) const {
+  // Leaves a class's nms_top_k best, best first. Of equal scores the earlier one wins.
+  void rank_class(Candidates& candidates) const {
     keep_first(candidates, nms_top_k,
                [](const Candidate& each) { return std::pair(-each.score, each.box); });
-    const auto first = std::ssize(kept);
-    T threshold = nms_threshold;
-    for (const Candidate& candidate : candidates) {
-      // On the CPU two boxes of no area can have an overlap of NaN, which suppresses.
-      const auto is_apart = [&](const Candidate& other) {
-        return overlap(corners(candidate), corners(other)) <= threshold;
-      };
-      if (std::all_of(kept.begin() + first, kept.end(), is_apart)) {
-        kept.push_back(candidate);
-        threshold *= nms_eta < 1 && threshold > 0.5 ? nms_eta : 1;
-      }
-    }
-  }
-
-  // Leaves the best of an image's survivors. On a GPU they are best first. Otherwise they stay
-  // grouped by class, and within one are best first or else in the order of their boxes.
-  void finish_image(Candidates& kept, bool in_box_order) const {
-    const auto place = [&](const Candidate& each) {
-      return std::tuple(each.label, in_box_order ? 0 : -each.score, each.box);
-    };
-    keep_first(kept, keep_top_k,
-               [&](const Candidate& each) { return std::pair(-each.score, place(each)); });
-    if (!as_on_gpu) {
-      std::ranges::sort(kept, {}, place);
-    }
   }
 
   // Leaves the `most` lowest keys, in order. A negative limit is none.
@@ -73,14 +48,9 @@ struct Suppression {
     candidates.resize(count);
   }
 
-  // The GPU kernel turns an inverted box the right way round.
   Box corners(const Candidate& candidate) const {
     const T* box = boxes + (4 * candidate.box);
-    if (!as_on_gpu) {
-      return {box[0], box[1], box[2], box[3]};
-    }
-    return {std::min(box[0], box[2]), std::min(box[1], box[3]), std::max(box[0], box[2]),
-            std::max(box[1], box[3])};
+    return {box[0], box[1], box[2], box[3]};
   }
 
   T area(const Box& box) const {
@@ -97,7 +67,103 @@ struct Suppression {
       return std::min(a[axis + 2], b[axis + 2]) - std::max(a[axis], b[axis]) + pixel;
     };
     const T shared = side(0) * side(1);
-    return as_on_gpu && shared == 0 ? 0 : shared / (area(a) + area(b) - shared);
+    return shared / (area(a) + area(b) - shared);
+  }
+};
+
+// A box goes if it overlaps a better one that has stayed.
+template <class T>
+struct GreedySuppression : Ranking<T> {
+  T nms_threshold;
+  T nms_eta;
+  bool as_on_gpu;     // whether it follows Paddle's GPU kernel
+  bool in_box_order;  // whether a class's survivors are listed by box, and not best first
+
+  // Adds the survivors of one class to `kept`, best first.
+  void add_class(Candidates& candidates, Candidates& kept) const {
+    for (Candidate& each : candidates) {
+      each.score = static_cast<float>(each.score);  // Paddle ranks float64 scores in float32 too
+    }
+    this->rank_class(candidates);
+    const auto first = std::ssize(kept);
+    T threshold = nms_threshold;
+    for (const Candidate& candidate : candidates) {
+      const auto is_apart = [&](const Candidate& other) {
+        return overlap_on_device(candidate, other) <= threshold;
+      };
+      if (std::all_of(kept.begin() + first, kept.end(), is_apart)) {
+        kept.push_back(candidate);
+        threshold *= nms_eta < 1 && threshold > 0.5 ? nms_eta : 1;
+      }
+    }
+  }
+
+  // Leaves the best of an image's survivors. On a GPU they are best first. Otherwise they stay
+  // grouped by class.
+  void finish_image(Candidates& kept) const {
+    const auto place = [&](const Candidate& each) {
+      return std::tuple(each.label, in_box_order ? 0 : -each.score, each.box);
+    };
+    this->keep_first(kept, this->keep_top_k,
+                     [&](const Candidate& each) { return std::pair(-each.score, place(each)); });
+    if (!as_on_gpu) {
+      std::ranges::sort(kept, {}, place);
+    }
+  }
+
+  // On the CPU two boxes of no area can have an overlap of NaN, which suppresses. The GPU kernel
+  // gives them 0, and turns an inverted box the right way round.
+  T overlap_on_device(const Candidate& a, const Candidate& b) const {
+    if (!as_on_gpu) {
+      return this->overlap(this->corners(a), this->corners(b));
+    }
+    const T overlap = this->overlap(upright(this->corners(a)), upright(this->corners(b)));
+    return std::isnan(overlap) ? 0 : overlap;
+  }
+
+  static std::array<T, 4> upright(const std::array<T, 4>& box) {
+    return {std::min(box[0], box[2]), std::min(box[1], box[3]), std::max(box[0], box[2]),
+            std::max(box[1], box[3])};
+  }
+};
+
+// Matrix NMS. A box's score decays with its overlap with each better box, but less so if that one
+// overlaps a still better box itself.
+template <class T>
+struct MatrixSuppression : Ranking<T> {
+  T post_threshold;
+  bool use_gaussian;
+  T gaussian_sigma;
+
+  void add_class(Candidates& candidates, Candidates& kept) const {
+    this->rank_class(candidates);
+    std::vector<T> largest_overlaps;  // of each box so far, with those before it
+    for (const Candidate& candidate : candidates) {
+      T largest = 0;
+      T factor = 1;
+      for (size_t i = 0; i < largest_overlaps.size(); ++i) {
+        const T overlap = this->overlap(this->corners(candidate), this->corners(candidates[i]));
+        // With NaN second, as from boxes of no area, these two keep their first argument.
+        largest = std::max(largest, overlap);
+        factor = std::min(factor, decay(overlap, largest_overlaps[i]));
+      }
+      largest_overlaps.push_back(largest);
+      if (const T score = factor * static_cast<T>(candidate.score); score > post_threshold) {
+        kept.push_back({score, candidate.label, candidate.box, candidate.position, factor});
+      }
+    }
+  }
+
+  void finish_image(Candidates& kept) const {
+    this->keep_first(kept, this->keep_top_k,
+                     [](const Candidate& each) { return std::pair(-each.score, each.position); });
+  }
+
+  T decay(T overlap, T of_better) const {
+    if (use_gaussian) {
+      return std::exp(((of_better * of_better) - (overlap * overlap)) * gaussian_sigma);
+    }
+    return static_cast<T>((1.0 - overlap) / (1.0 - of_better));
   }
 };
 
