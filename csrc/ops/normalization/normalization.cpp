@@ -1,4 +1,5 @@
-// Batch and layer normalisation: Paddle's running statistics and parameters around ATen's kernels.
+// Batch, layer and spectral normalisation: Paddle's statistics and parameters around ATen's
+// kernels.
 
 #include <ATen/Context.h>
 #include <ATen/ops/batch_norm.h>
@@ -9,6 +10,7 @@
 #include <limits>
 
 #include "composite/attributes.h"
+#include "composite/precision.h"
 #include "composite/straight_through.h"
 #include "ops/normalization/batch_norm.h"
 
@@ -175,6 +177,34 @@ TensorVector layer_norm(const Arguments& args) {
                          float32_attribute(args, "epsilon"))};
 }
 
+// weight over its largest singular value, which power iteration estimates from u and v. Paddle's
+// gradient is not the derivative: it multiplies by the result's sum elementwise, where the
+// derivative has an inner product with out_grad.
+TensorVector spectral_norm(const Arguments& args) {
+  constexpr int64_t kMaxIterations = 1000;  // real models take one, or a few
+  const FullPrecision precision(args.name(), args.arg("weight"));
+  const int64_t axis = checked_axis(args, args["dim"].toInt(), args.tensor("weight").dim());
+  const int64_t iterations = args["power_iters"].toInt();
+  PADDLE_COMPAT_CHECK(args.name(), 0 <= iterations && iterations <= kMaxIterations,
+                      "power_iters must be from 0 to ", kMaxIterations, ", but it is ", iterations);
+  const double eps = float32_attribute(args, "eps");
+  const auto unit = [&](const at::Tensor& x) { return x / x.square().sum().sqrt().add(eps); };
+  const at::Tensor weight = precision.input(args.tensor("weight")).movedim(axis, 0);
+  const at::Tensor matrix = weight.detach().reshape_symint({weight.sym_size(0), -1});
+  check_shape_is(args.name(), args.arg("u"), {matrix.sym_size(0)}, "a column's");
+  check_shape_is(args.name(), args.arg("v"), {matrix.sym_size(1)}, "a row's");
+  at::Tensor u = precision.input(args.tensor("u").detach()).unsqueeze(1);
+  at::Tensor v = precision.input(args.tensor("v").detach()).unsqueeze(1);
+  for (int64_t i = 0; i < iterations; ++i) {
+    v = unit(matrix.t().mm(u));
+    u = unit(matrix.mm(v));
+  }
+  const at::Tensor sigma = (u * matrix.mm(v)).sum();
+  const at::Tensor value = weight.detach() / sigma;
+  const at::Tensor slope = (1 - (u * v.t() * value.sum())).reshape_as(weight) / sigma;
+  return {precision.result(straight_through(weight * slope, value).movedim(0, axis).contiguous())};
+}
+
 }  // namespace
 
 at::Tensor Normalization::by_aten() const {
@@ -201,6 +231,10 @@ at::Tensor batch_norm(const Arguments& args, const Epilogue& epilogue) {
 }
 
 TORCH_LIBRARY_FRAGMENT(paddle_compat, m) {
+  define_composite(m,
+                   "spectral_norm(Tensor weight, Tensor u, Tensor v, int dim=0, "
+                   "int power_iters=1, float eps=1e-12) -> Tensor",
+                   spectral_norm);
   define_composite(m,
                    "batch_norm(Tensor x, Tensor(a!) running_mean, Tensor(b!) running_var, "
                    "Tensor? weight=None, Tensor? bias=None, float momentum=0.9, "

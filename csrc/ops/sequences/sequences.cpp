@@ -1,6 +1,9 @@
-// Paddle 1's operators on LoD sequences: the GRU, the LSTM and a linear-chain CRF's decoder.
-// Their work depends on the offsets' values, which are read on the host.
+// Operators along time. Paddle 1's GRU, LSTM and linear-chain CRF decoder take LoD sequences, and
+// their work depends on the offsets' values, which are read on the host.
 
+#include <ATen/ops/cat.h>
+#include <ATen/ops/constant_pad_nd.h>
+#include <ATen/ops/stack.h>
 #include <ATen/ops/zeros.h>
 
 #include <limits>
@@ -223,6 +226,52 @@ TensorVector crf_decoding(const Arguments& args) {
   return {path.to(x.device())};
 }
 
+// Follows each beam of a search back from its last step. ids and parents are [step, batch, beam].
+TensorVector gather_tree(const Arguments& args) {
+  const at::Tensor& ids = args.tensor("ids");
+  check_rank(args, "ids", 3, 3);
+  check_integers(args, "parents");
+  check_same_device(args.name(), args.arg("parents"), args.arg("ids"));
+  check_shape_is(args.name(), args.arg("parents"), ids.sym_sizes(), "ids'");
+  const int64_t steps = ids.sym_size(0).guard_int(__FILE__, __LINE__);
+  if (steps == 0) {
+    return {ids.clone()};
+  }
+  const at::Tensor parents = args.tensor("parents").to(at::kLong);
+  std::vector<at::Tensor> paths(steps);
+  paths.back() = ids[steps - 1];
+  at::Tensor beams = parents[steps - 1];
+  for (int64_t step = steps - 2; step >= 0; --step) {
+    paths[step] = ids[step].gather(1, beams);
+    beams = parents[step].gather(1, beams);
+  }
+  return {at::stack(paths)};
+}
+
+// x's batch is clips of seg_num frames. A share of the channels comes from the frame before, and as
+// many from the frame after. Paddle counts them in float32, and rounds down.
+TensorVector temporal_shift(const Arguments& args) {
+  check_rank(args, "x", 4, 4);
+  const DataFormat format(args);
+  const at::Tensor x = format.to_aten(args.tensor("x"));
+  const int64_t frames = args["seg_num"].toInt();
+  const auto ratio = static_cast<float>(args["shift_ratio"].toDouble());
+  PADDLE_COMPAT_CHECK(args.name(), frames > 0, "seg_num must be positive, but it is ", frames);
+  PADDLE_COMPAT_CHECK(args.name(), 0 <= ratio && ratio <= 0.5F,
+                      "shift_ratio must be from 0 to 0.5, but it is ", ratio);
+  const auto channels = static_cast<float>(x.sym_size(1).guard_int(__FILE__, __LINE__));
+  const auto delayed = static_cast<int64_t>(channels * ratio);
+  const auto shifted = static_cast<int64_t>(2 * channels * ratio);
+  const at::Tensor clips = x.unflatten(0, {-1, frames});
+  const at::Tensor padded =
+      at::constant_pad_nd(clips.slice(2, 0, shifted), {0, 0, 0, 0, 0, 0, 1, 1});
+  const at::Tensor out =
+      at::cat({padded.slice(2, 0, delayed).narrow(1, 0, frames),
+               padded.slice(2, delayed).narrow(1, 2, frames), clips.slice(2, shifted)},
+              2);
+  return {format.from_aten(out.flatten(0, 1))};
+}
+
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(paddle_compat, m) {
@@ -242,6 +291,11 @@ TORCH_LIBRARY_FRAGMENT(paddle_compat, m) {
                          crf_decoding, nullptr},
              .gradient = {},
              .jvp = nullptr});
+  define_composite(m, "gather_tree(Tensor ids, Tensor parents) -> Tensor", gather_tree);
+  define_composite(m,
+                   "temporal_shift(Tensor x, int seg_num, float shift_ratio=0.25, "
+                   R"(str data_format="NCHW") -> Tensor)",
+                   temporal_shift);
 }
 
 }  // namespace paddle_compat

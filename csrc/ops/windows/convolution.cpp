@@ -1,93 +1,116 @@
-// conv2d and its transpose: Paddle's padding rules around ATen's convolution.
+// Convolution and its transpose, in 2-D and 3-D: Paddle's padding rules around ATen's convolution.
 
 #include "ops/windows/convolution.h"
 
 #include <ATen/ops/conv2d.h>
+#include <ATen/ops/conv3d.h>
 #include <ATen/ops/conv_transpose2d.h>
+#include <ATen/ops/conv_transpose3d.h>
 
 #include "ops/windows/window.h"
 
 namespace paddle_compat {
 namespace {
 
-// The arguments that both operators take, checked.
+// The arguments that every convolution takes, checked.
+template <size_t N>
 struct Convolution {
   explicit Convolution(const Arguments& args)
       : format(args),
         weight(args.tensor("weight")),
         bias(optional_tensor(args, "bias")),
-        stride(pair(args, "stride")),
-        dilation(pair(args, "dilation")),
+        stride(per_axis<N>(args, "stride")),
+        dilation(per_axis<N>(args, "dilation")),
         groups(args["groups"].toInt()) {
-    check_rank(args, "x", 4, 4);
-    check_rank(args, "weight", 4, 4);
+    check_rank(args, "x", N + 2, N + 2);
+    check_rank(args, "weight", N + 2, N + 2);
     x = format.to_aten(args.tensor("x"));
     if (padding_algorithm(args) == "SAME") {
-      dilation = {1, 1};  // as in Paddle
+      dilation.fill(1);  // as in Paddle
     }
-    for (size_t i = 0; i < 2; ++i) {
-      window[i] = ((Padding::size(weight, i) - 1) * dilation[i]) + 1;
+    for (size_t i = 0; i < N; ++i) {
+      window[i] = ((image_size(weight, i) - 1) * dilation[i]) + 1;
     }
-    padding = Padding::of(args, x, window, stride);
+    padding = Padding<N>::of(args, x, window, stride);
+  }
+
+  // ATen pads both sides of an axis alike, so this adds any other padding to x. It returns the
+  // padding that is left for ATen.
+  AxisInts<N> pad_for_aten(const Arguments& args) {
+    padding.make_room(args, x, window, stride);
+    if (padding.is_even()) {
+      return padding.even();
+    }
+    x = padding.add_to(x);
+    return {};
   }
 
   DataFormat format;
   at::Tensor x;
   at::Tensor weight;
   at::Tensor bias;
-  Ints2 stride;
-  Ints2 dilation;
+  AxisInts<N> stride;
+  AxisInts<N> dilation;
   int64_t groups;
-  Sizes2 window;
-  Padding padding;
+  AxisSizes<N> window;
+  Padding<N> padding;
 };
 
 TensorVector conv2d(const Arguments& args) {
   return {DataFormat(args).from_aten(Conv2d::of(args).by_aten())};
 }
 
-// The rows and columns that are added at the end: `output_padding`, or what `output_size` needs.
-Sizes2 output_padding(const Arguments& args, const Convolution& c) {
-  const Ints2 given = pair(args, "output_padding", 0);
+TensorVector conv3d(const Arguments& args) {
+  Convolution<3> c(args);
+  const AxisInts<3> padding = c.pad_for_aten(args);
+  return {c.format.from_aten(
+      at::conv3d(c.x, c.weight, c.bias, c.stride, padding, c.dilation, c.groups))};
+}
+
+// What is added at the end of each axis: `output_padding`, or what `output_size` needs.
+template <size_t N>
+AxisSizes<N> output_padding(const Arguments& args, const Convolution<N>& c) {
+  const AxisInts<N> given = per_axis<N>(args, "output_padding", 0);
   const std::vector<c10::SymInt> wanted = args["output_size"].toSymIntVector();
-  PADDLE_COMPAT_CHECK(args.name(), wanted.empty() || (wanted.size() <= 2 && given == Ints2{}),
-                      "output_size must be one or two numbers, and cannot go with output_padding");
-  Sizes2 extra{given[0], given[1]};
-  for (size_t i = 0; i < 2 && !wanted.empty(); ++i) {
-    const c10::SymInt least = ((Padding::size(c.x, i) - 1) * c.stride[i]) + c.window[i] -
+  const bool has_sizes = wanted.size() == 1 || wanted.size() == N;
+  PADDLE_COMPAT_CHECK(args.name(), wanted.empty() || (has_sizes && given == AxisInts<N>{}),
+                      "output_size must be one or ", kAxisCount<N>,
+                      " numbers, and cannot go with output_padding");
+  AxisSizes<N> extra = as_sizes(given);
+  for (size_t i = 0; i < N && has_sizes; ++i) {
+    const c10::SymInt least = ((image_size(c.x, i) - 1) * c.stride[i]) + c.window[i] -
                               c.padding.before[i] - c.padding.after[i];
-    extra[i] = (i == 0 ? wanted.front() : wanted.back()) - least;
+    extra[i] = wanted[i % wanted.size()] - least;
     PADDLE_COMPAT_CHECK_SYMBOLIC(args.name(), extra[i].sym_ge(0) & extra[i].sym_lt(c.stride[i]),
-                                 "output_size must have a ", i == 0 ? "height" : "width", " from ",
-                                 least, " to ", least + c.stride[i] - 1, ", but it is ",
+                                 "output_size must have a ", axis_name<N>(i), " from ", least,
+                                 " to ", least + c.stride[i] - 1, ", but it is ",
                                  c10::SymIntArrayRef(wanted));
   }
   return extra;
 }
 
 // Here padding is cut from the result.
-TensorVector conv2d_transpose(const Arguments& args) {
-  const Convolution c(args);
+template <size_t N>
+TensorVector conv_transpose(const Arguments& args) {
+  constexpr auto kByAten = N == 2 ? at::conv_transpose2d_symint : at::conv_transpose3d_symint;
+  const Convolution<N> c(args);
   const bool even = c.padding.is_even();
   const at::Tensor out =
-      at::conv_transpose2d_symint(c.x, c.weight, c.bias, c10::fromIntArrayRefSlow(c.stride),
-                                  even ? c.padding.before : Sizes2{0, 0}, output_padding(args, c),
-                                  c.groups, c10::fromIntArrayRefSlow(c.dilation));
+      kByAten(c.x, c.weight, c.bias, as_sizes(c.stride), even ? c.padding.before : AxisSizes<N>{},
+              output_padding(args, c), c.groups, as_sizes(c.dilation));
   return {c.format.from_aten(even ? out : c.padding.cut_from(out))};
 }
 
 }  // namespace
 
-// ATen pads both sides of an axis alike, so any other padding is added to x.
 Conv2d Conv2d::of(const Arguments& args) {
-  Convolution c(args);
-  c.padding.make_room(args, c.x, c.window, c.stride);
-  const bool even = c.padding.is_even();
-  return {.x = even ? c.x : c.padding.add_to(c.x),
+  Convolution<2> c(args);
+  const AxisInts<2> padding = c.pad_for_aten(args);
+  return {.x = c.x,
           .weight = c.weight,
           .bias = c.bias,
           .stride = c.stride,
-          .padding = even ? c.padding.even() : Ints2{},
+          .padding = padding,
           .dilation = c.dilation,
           .groups = c.groups};
 }
@@ -107,7 +130,18 @@ TORCH_LIBRARY_FRAGMENT(paddle_compat, m) {
                    R"(int[2] stride=1, int[] padding=[0], str padding_algorithm="EXPLICIT", )"
                    R"(int[2] dilation=1, int groups=1, str data_format="NCHW", )"
                    "int[2] output_padding=0, SymInt[] output_size=[]) -> Tensor",
-                   conv2d_transpose);
+                   conv_transpose<2>);
+  define_composite(m,
+                   "conv3d(Tensor x, Tensor weight, Tensor? bias=None, int[3] stride=1, "
+                   R"(int[] padding=[0], str padding_algorithm="EXPLICIT", int[3] dilation=1, )"
+                   R"(int groups=1, str data_format="NCHW") -> Tensor)",
+                   conv3d);
+  define_composite(m,
+                   "conv3d_transpose(Tensor x, Tensor weight, Tensor? bias=None, "
+                   R"(int[3] stride=1, int[] padding=[0], str padding_algorithm="EXPLICIT", )"
+                   R"(int[3] dilation=1, int groups=1, str data_format="NCHW", )"
+                   "int[3] output_padding=0, SymInt[] output_size=[]) -> Tensor",
+                   conv_transpose<3>);
 }
 
 }  // namespace paddle_compat

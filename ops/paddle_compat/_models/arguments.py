@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import torch
 
-from paddle_compat._files.program import DTYPES, Format, Operation
+from paddle_compat._files.program import DTYPES, MAX_RANK, Format, Operation
 from paddle_compat._models import harmless
 from paddle_compat._models.builder import Builder, Context
 from paddle_compat._models.table import UNUSED, Converter, Function, Op, Parameter, parameters
@@ -169,7 +169,10 @@ def _elements(name: str, kind: object, build: Builder) -> list[object]:
     if isinstance(known, Known) and (known.is_constant or kind == Size):
         return [each if is_dynamic(each) else _constant(each, kind) for each in known.tolist()]
     if kind == Number:
-        return [build.value(name).reshape([])]
+        value = build.value(name)
+        if value.rank == 1 and 1 < value.dims[0] <= MAX_RANK:
+            return [value[index] for index in range(value.dims[0])]
+        return [value.reshape([])]
     if kind == Size:
         return list(build.sizes(build.value(name)))
     raise UnsupportedError("is computed when the model runs, which is not supported")
@@ -184,8 +187,10 @@ def _constant(value: object, kind: object) -> object:
             return float(value)
         if kind is bool:
             return bool(value)
-        if kind == Number:
+        if kind in (Number, complex):
             return value
+    elif isinstance(value, complex) and kind is complex:
+        return value
     elif isinstance(value, str):
         if kind is str:
             return value

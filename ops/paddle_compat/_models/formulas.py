@@ -49,3 +49,18 @@ def window_sums(x: Tensor, axis: int, windows: Tensor) -> Tensor:
     places = (starts.unsqueeze(1) + steps).clamp_max(size - 1)
     elements = x.index_select(axis, places.flatten()).movedim(axis, -1).unflatten(-1, (count, -1))
     return elements.masked_fill(steps >= lengths.unsqueeze(1), 0).sum(-1)
+
+
+def unique(x: Tensor, axis: int | None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The sorted distinct elements, or slices along an axis, as NumPy's `unique` returns them."""
+    values, places, counts = torch.unique(x, True, True, True, axis)
+    places = places.flatten()
+    positions = torch.arange(places.size(0), device=x.device)
+    firsts = torch.full_like(counts, places.size(0)).scatter_reduce(0, places, positions, "amin")
+    return values, firsts, places, counts
+
+
+def unique_consecutive(x: Tensor, axis: int | None) -> tuple[Tensor, Tensor, Tensor]:
+    """One of each run of equal elements or slices, the run of each, and the runs' lengths."""
+    values, places, counts = torch.unique_consecutive(x, True, True, axis)
+    return values, places.flatten(), counts

@@ -36,6 +36,7 @@ parameter's annotation decides what the converter gets, and is checked before th
     Size                      an int, or a proxy for one that is found when the model runs
     Number                    a Python number if loading can tell its value, and else a 0-D tensor
     bool, int, float, str     a constant; a tensor is refused unless loading can tell its value
+    complex                   any constant number, as the file has it
     FloatOrText               a float, which the file may hold as text
     Literal[...]              one of the listed constants
     torch.dtype               the file's dtype; `build.dtype` gives the one to compute in

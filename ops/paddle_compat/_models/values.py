@@ -36,6 +36,11 @@ class Value(_Proxy):
     def rank(self) -> int:
         return len(self.dims)
 
+    @property
+    def holds_integers(self) -> bool:
+        """Bools count as integers."""
+        return not (self.saved_dtype.is_floating_point or self.saved_dtype.is_complex)
+
 
 def as_proxy(item: object) -> fx.Proxy:
     """For the type checker: the proxy that stands for a tensor or a number of the running model."""
@@ -115,12 +120,12 @@ def is_since(version: str, major: int, minor: int) -> bool:
 
 
 def _converted(number: float, dtype: torch.dtype) -> float:
+    if dtype.is_complex or isinstance(number, complex):
+        raise UnsupportedError("it has a complex constant, which is not supported")
     if dtype.is_floating_point:
         return torch.tensor(float(number), dtype=torch.float64).to(dtype).item()
     if dtype == torch.bool:
         return bool(number)
-    if dtype.is_complex:
-        raise UnsupportedError("it has a complex constant, which is not supported")
     limits = torch.iinfo(dtype)
     if type(number) is float and number == 2**63:  # how PIR's float64 holds the largest int64
         return limits.max

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from paddle_compat._models.data_format import DataFormat, from_torch, to_torch
 from paddle_compat._models.table import Op, converts
-from paddle_compat._models.values import Value
+from paddle_compat._models.values import Value, is_since
 
 ops = torch.ops.paddle_compat
 
@@ -90,9 +90,15 @@ def hardsigmoid(x: Value, *, slope: float = 0.2, offset: float = 0.5) -> Tensor:
     return ops.hardsigmoid(x, slope, offset)
 
 
-@converts(Op("hard_swish", only={"threshold": 6, "scale": 6, "offset": 3}), pir="hardswish")
-def hardswish(x: Value) -> Tensor:
-    return ops.hardswish(x)
+@converts("hard_swish", pir="hardswish")
+def hardswish(
+    x: Value, *, threshold: float = 6, scale: float = 6, offset: float = 3, version: str
+) -> Tensor:
+    """From 2.5 Paddle ignores the constants. Before, the slope beyond the threshold is always 1."""
+    if (threshold, scale, offset) == (6, 6, 3) or is_since(version, 2, 5):
+        return ops.hardswish(x)
+    out = x * functional.hardtanh(x + offset, 0.0, threshold) / scale
+    return ops.straight_through(torch.where(x + offset >= threshold, x, out), out.detach())
 
 
 @converts("swish", pir="swish")
@@ -148,6 +154,20 @@ def softshrink(x: Value, *, threshold: float = 0.5) -> Tensor:
 @converts("thresholded_relu", pir="thresholded_relu")
 def thresholded_relu(x: Value, *, threshold: float = 1.0, value: float = 0.0) -> Tensor:
     return torch.threshold(x, threshold, value)
+
+
+@converts("maxout", pir="maxout")
+def maxout(x: Value, *, groups: int, axis: int = 1) -> Tensor:
+    """Unlike amax, max gives a tie's gradient to the first, as Paddle does."""
+    axis = range(x.rank)[axis]
+    return x.unflatten(axis, [-1, groups]).max(axis + 1)[0]
+
+
+@converts(pir="swiglu")
+def swiglu(x: Value, y: Value | None) -> Tensor:
+    """Without y, x is both operands side by side."""
+    operands = x.chunk(2, -1) if y is None else (x, y)
+    return functional.silu(operands[0]) * operands[1]
 
 
 @converts(Op("softmax", ignores="data_format"), pir="softmax")

@@ -48,9 +48,9 @@ def multiply(x: Value, y: Value, *, axis: int = -1) -> Tensor:
 
 @converts(_elementwise("elementwise_div"), pir="divide")
 def divide(x: Value, y: Value, *, axis: int = -1) -> Tensor:
-    if x.saved_dtype.is_floating_point:
-        return operator.truediv(*aligned(x, y, axis))
-    return torch.div(*aligned(x, y, axis), rounding_mode="trunc")
+    if x.holds_integers:
+        return torch.div(*aligned(x, y, axis), rounding_mode="trunc")
+    return operator.truediv(*aligned(x, y, axis))
 
 
 def floors(version: str) -> bool:
@@ -104,9 +104,15 @@ def fmin(x: Value, y: Value, *, axis: int = -1) -> Tensor:
     return torch.where((left <= right) | right.isnan(), left, right)
 
 
+@converts("elementwise_heaviside", pir="heaviside")
+def heaviside(x: Value, y: Value) -> Tensor:
+    """torch's function has no gradient, and Paddle's has one for y."""
+    return torch.where(x == 0, y, (x > 0).to(x.dtype))
+
+
 def _as_element(number: Number, x: Value) -> Number:
     """Paddle converts an operator's numbers to the dtype of `x`, so integers stay integers."""
-    if x.saved_dtype.is_floating_point:
+    if not x.holds_integers:
         return number
     return number.to(x.saved_dtype) if is_dynamic(number) else int(number)
 
@@ -137,6 +143,17 @@ def power(x: Value, *, y: Number = 1) -> Tensor:
 @converts(Op("sum", sources={"terms": "X"}), pir="add_n")
 def add_n(terms: list[Value]) -> Tensor:
     return functools.reduce(operator.add, terms)
+
+
+def columns(x: list[Value], start_index: int, length: int) -> list[Tensor]:
+    """The same columns of each matrix. A length of -1 takes all from the start on."""
+    parts = (each[:, start_index:] for each in x)
+    return [each if length < 0 else each[:, :length] for each in parts]
+
+
+@converts("partial_sum", pir="partial_sum")
+def partial_sum(x: list[Value], *, start_index: int = 0, length: int = -1) -> Tensor:
+    return functools.reduce(operator.add, columns(x, start_index, length))
 
 
 @converts(Op("clip", sources={"low": ("Min", "min"), "high": ("Max", "max")}), pir="clip")

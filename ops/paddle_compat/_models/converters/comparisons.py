@@ -5,6 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from paddle_compat._models import sizes
+from paddle_compat._models.builder import Builder
 from paddle_compat._models.converters.arithmetic import aligned
 from paddle_compat._models.table import Op, converts
 from paddle_compat._models.values import FloatOrText, Value, is_since
@@ -34,13 +36,16 @@ for _name, _function in _BINARY.items():
     converts(_name, pir=_name)(_calling(_function))
 
 
-@converts("equal", pir="equal")
-def equal(x: Value, y: Value, *, axis: int = -1, version: str) -> Tensor:
+def _are_equal(left: Tensor, right: Tensor, dtype: torch.dtype, version: str) -> Tensor:
     """Before 3.1, floats less than 1e-8 apart are equal."""
-    left, right = aligned(x, y, axis)
-    if x.saved_dtype.is_floating_point and not is_since(version, 3, 1):
+    if dtype.is_floating_point and not is_since(version, 3, 1):
         return (left == right) | ((left - right).abs() < 1e-8)
     return left == right
+
+
+@converts("equal", pir="equal")
+def equal(x: Value, y: Value, *, axis: int = -1, version: str) -> Tensor:
+    return _are_equal(*aligned(x, y, axis), x.saved_dtype, version)
 
 
 @converts("not_equal", pir="not_equal")
@@ -64,6 +69,19 @@ def isclose(
 ) -> Tensor:
     is_close = torch.isclose(x, y, rtol, atol, equal_nan)
     return is_close.all() if of_whole else is_close
+
+
+@converts("equal_all", pir="equal_all")
+def equal_all(x: Value, y: Value, *, version: str, build: Builder) -> Tensor:
+    """Tensors of different shapes are not equal."""
+    if x.rank != y.rank:
+        return build.full([], False, torch.bool)
+    # The part that both have is compared, so that no step depends on whether the shapes differ.
+    pairs = list(zip(sizes.shape_of(x), sizes.shape_of(y), strict=True))
+    shared = tuple(slice(sizes.minimum(a, b)) for a, b in pairs)
+    mismatch = build.full([], sum((a - b) * (a - b) for a, b in pairs), torch.int64)
+    left, right = (x[shared], y[shared]) if pairs else (x, y)
+    return _are_equal(left, right, x.saved_dtype, version).all() & (mismatch == 0)
 
 
 @converts("logical_not", pir="logical_not")

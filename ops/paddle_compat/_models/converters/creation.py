@@ -19,7 +19,7 @@ LISTED_VALUES = (
     "fp64_values",
 )  # fmt: skip
 _MAX_SECTIONS = 256  # a list up to this long stays a Known, as it may be a split's sections
-_SHAPE = ("ShapeTensor", "ShapeTensorList", "shape")
+SHAPE = ("ShapeTensor", "ShapeTensorList", "shape")
 
 
 def is_small(shape: list[Size]) -> bool:
@@ -35,18 +35,22 @@ def _options(dtype: torch.dtype, build: Builder) -> dict[str, object]:
 def _filled(shape: Sequence[Size], value: Number, dtype: torch.dtype, build: Builder) -> Tensor:
     if is_dynamic(value):
         return value.detach().to(build.dtype(dtype)).expand(shape).clone()
+    if dtype.is_complex:  # TorchScript and ONNX have no complex literal
+        options = {"dtype": dtype.to_real(), "device": build.device}
+        parts = (complex(value).real, complex(value).imag)
+        return torch.complex(*(build.call(torch.full, shape, each, **options) for each in parts))
     return build.full(shape, Known.of(value, dtype).items.item(), dtype)
 
 
 def _parsed(text: str, value: Number) -> Number:
     """ProgramDesc has the value as a float32 and as text, and only the text has all its digits."""
-    if not text:
+    if not text or isinstance(value, complex):
         return value
     return int(text) if text.removeprefix("-").isdecimal() else float(text)
 
 
 @converts(
-    Op("fill_constant", "empty", sources={"shape": _SHAPE}, ignores="place_type"),
+    Op("fill_constant", "empty", sources={"shape": SHAPE}, ignores="place_type"),
     pir=[
         Op("full", inputs=(UNUSED,)),
         Op("full_with_tensor", inputs=("value_tensor", "shape")),
@@ -57,16 +61,16 @@ def full(
     *,
     shape: list[Size] | None,
     value_tensor: Number | None,
-    value: Number = 0,
+    value: complex = 0,
     str_value: str = "",
     dtype: torch.dtype = torch.float32,
     build: Builder,
 ) -> Tensor | Known:
     shape = shape or []
-    value = _parsed(str_value, value) if value_tensor is None else value_tensor
-    if is_small(shape) and not is_dynamic(value):
-        return Known.of(value, dtype).repeated(shape)
-    return _filled(shape, value, dtype, build)
+    number = _parsed(str_value, value) if value_tensor is None else value_tensor
+    if is_small(shape) and not is_dynamic(number) and not dtype.is_complex:
+        return Known.of(number, dtype).repeated(shape)
+    return _filled(shape, number, dtype, build)
 
 
 @converts("fill_any_like", "fill_zeros_like", pir=["full_like", "empty_like"])
@@ -104,7 +108,7 @@ def assign_value(
     *, values: list[Number], shape: list[int] | None, dtype: torch.dtype, build: Builder
 ) -> Tensor | Known:
     shape = [len(values)] if shape is None else shape
-    if len(values) <= _MAX_SECTIONS:
+    if len(values) <= _MAX_SECTIONS and not dtype.is_complex:
         return Known.of(values, dtype).reshape(shape)
     return listed(values, shape, dtype, build)
 

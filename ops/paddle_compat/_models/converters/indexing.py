@@ -64,6 +64,13 @@ def take_along_axis(x: Value, index: Value, *, axis: int) -> Tensor:
     return x.gather(axis, _from_start(index, x, axis))
 
 
+@converts(Op("multiplex", sources={"inputs": "X", "index": "Ids"}), pir="multiplex")
+def multiplex(inputs: list[Value], index: Value, *, build: Builder) -> Tensor:
+    """Takes each row from the input that `index` names for it."""
+    rows = build.call(torch.arange, index.size(0), device=build.device)
+    return torch.stack(list(inputs))[index.flatten().long(), rows]
+
+
 @converts(Op("scatter", sources={"index": "Ids"}), pir="scatter")
 def scatter(x: Value, index: Value, updates: Value, *, overwrite: bool = True) -> Tensor:
     return ops.scatter(x, index, updates.type_as(x), overwrite)  # they can differ under autocast
@@ -101,7 +108,7 @@ def put_along_axis(
     counts = ones.scatter_reduce(
         axis, places, torch.ones_like(value), name, include_self=include_self
     )
-    return result.div(counts, rounding_mode=None if x.saved_dtype.is_floating_point else "trunc")
+    return result.div(counts, rounding_mode="trunc" if x.holds_integers else None)
 
 
 @converts(Op("index_put", outputs="out"), pir="index_put")

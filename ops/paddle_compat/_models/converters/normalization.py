@@ -114,6 +114,68 @@ def affine_channel(x: Value, scale: Value, bias: Value, *, data_format: DataForm
     return x * scale.reshape(shape) + bias.reshape(shape)
 
 
+@converts(pir="rms_norm")
+def rms_norm(
+    x: Value, scale: Value | None, *, normalized_shape: list[int], epsilon: float = 1e-5
+) -> Tensor:
+    return torch.rms_norm(x, normalized_shape, scale, epsilon)
+
+
+@converts("spectral_norm", pir="spectral_norm")
+def spectral_norm(
+    weight: Value, u: Buffer, v: Buffer, *, dim: int = 0, power_iters: int = 1, eps: float = 1e-12
+) -> Tensor:
+    """As in Paddle, u and v never change: each call iterates from the saved ones."""
+    return ops.spectral_norm(weight, u.flatten(), v.flatten(), dim, power_iters, eps)
+
+
+@converts("lrn")
+def lrn(
+    x: Value,
+    *,
+    n: int = 5,
+    k: float = 2.0,
+    alpha: float = 1e-4,
+    beta: float = 0.75,
+    data_format: DataFormat = "NCHW",
+) -> Tensor:
+    """Unlike torch's, `alpha` multiplies the sum over n channels, and not their mean."""
+    if n < 1 or n % 2 == 0:
+        raise UnsupportedError(f"its n is {n}, and not a positive odd number")
+    image = to_torch(x, data_format)
+    squares = torch.constant_pad_nd(image * image, [0, 0, 0, 0, n // 2, n // 2])
+    sums = squares.unfold(1, n, 1).sum([-1])
+    return from_torch(image * (sums * alpha + k).pow(-beta), data_format)
+
+
+# The ignored attributes only say how training updates the sums.
+@converts(
+    Op(
+        "data_norm",
+        outputs="Y",
+        only={"slot_dim": -1},
+        ignores=("epsilon", "data_layout", "summary_decay_rate", "sync_stats"),
+    )
+)
+def data_norm(
+    x: Value,
+    batch_size: Buffer,
+    batch_sum: Buffer,
+    batch_square_sum: Buffer,
+    scale_w: Value | None,
+    bias: Value | None,
+    *,
+    enable_scale_and_shift: bool = False,
+) -> Tensor:
+    """The sums stay as they were saved. Paddle's trainers update them on parameter servers."""
+    out = (x - batch_sum / batch_size) * (batch_size / batch_square_sum).sqrt()
+    if not enable_scale_and_shift:
+        return out
+    if scale_w is None or bias is None:
+        raise UnsupportedError("its scale or its bias is missing")
+    return out * scale_w + bias
+
+
 @converts(
     Op(
         "dropout",

@@ -8,8 +8,9 @@ from torch.nn import functional
 
 from paddle_compat._models import formulas
 from paddle_compat._models.builder import Builder
-from paddle_compat._models.converters.windows import PaddingAlgorithm, even_padding
+from paddle_compat._models.converters.windows import PaddingAlgorithm
 from paddle_compat._models.data_format import DataFormat, for_ops, from_torch, to_torch
+from paddle_compat._models.sizes import product
 from paddle_compat._models.table import Op, converts
 from paddle_compat._models.values import Size, UnsupportedError, Value, is_dynamic
 
@@ -62,8 +63,8 @@ def _check_not_both(global_pooling: bool, adaptive: bool) -> None:
         raise UnsupportedError("it is both global and adaptive, which is not supported")
 
 
-@converts(Op("pool2d", sources={"kernel_size": "ksize"}), pir="pool2d")
-def pool2d(
+@converts(Op("pool2d", "pool3d", sources={"kernel_size": "ksize"}), pir=["pool2d", "pool3d"])
+def pool(
     x: Value,
     kernel_size: list[Size],
     *,
@@ -87,39 +88,8 @@ def pool2d(
         return _adaptive_pool(x, kernel_size, is_max, data_format, build)
     window = (kernel_size, strides, paddings, padding_algorithm, ceil_mode, for_ops(data_format))
     if is_max:
-        return ops.max_pool2d(x, *window, version=version)
-    return ops.avg_pool2d(x, *window, exclusive)
-
-
-@converts(Op("pool3d", sources={"kernel_size": "ksize"}), pir="pool3d")
-def pool3d(
-    x: Value,
-    *,
-    kernel_size: list[int],
-    pooling_type: Literal["max", "avg"],
-    strides: list[int],
-    paddings: list[int],
-    padding_algorithm: Literal["EXPLICIT", "VALID"] = "EXPLICIT",
-    ceil_mode: bool = False,
-    exclusive: bool = True,
-    global_pooling: bool = False,
-    adaptive: bool = False,
-    data_format: DataFormat = "NCDHW",
-    build: Builder,
-) -> Tensor:
-    is_max = pooling_type == "max"
-    _check_not_both(global_pooling, adaptive)
-    if global_pooling:
-        return _global_pool(x, is_max, data_format)
-    if adaptive:
-        return _adaptive_pool(x, kernel_size, is_max, data_format, build)
-    padding = even_padding(paddings, padding_algorithm)
-    if ceil_mode or any(2 * p > size for p, size in zip(padding, kernel_size, strict=True)):
-        raise UnsupportedError("ceil_mode, and padding of over half a window, are not supported")
-    window = (to_torch(x, data_format), kernel_size, strides, padding)
-    if is_max:
-        return from_torch(torch.max_pool3d(*window, [1, 1, 1]), data_format)
-    return from_torch(functional.avg_pool3d(*window, False, not exclusive), data_format)
+        return (ops.max_pool3d if x.rank == 5 else ops.max_pool2d)(x, *window, version=version)
+    return (ops.avg_pool3d if x.rank == 5 else ops.avg_pool2d)(x, *window, exclusive)
 
 
 @converts(
@@ -148,3 +118,61 @@ def max_pool2d_with_index(
     window = (kernel_size, strides, paddings, "EXPLICIT", ceil_mode)
     results = ops.max_pool2d_with_mask(x, *window, version=version)
     return results[0], results[1]
+
+
+@converts(
+    Op("max_pool3d_with_index", outputs=("Out", "Mask"), sources={"kernel_size": "ksize"}),
+    pir="max_pool3d_with_index",
+)
+def max_pool3d_with_index(
+    x: Value,
+    *,
+    kernel_size: list[int],
+    strides: list[int],
+    paddings: list[int],
+    global_pooling: bool = False,
+    adaptive: bool = False,
+    ceil_mode: bool = False,
+    version: str,
+) -> tuple[Tensor, Tensor]:
+    _check_not_both(global_pooling, adaptive)
+    if global_pooling or (adaptive and kernel_size == [1, 1, 1]):
+        results = _global_max(x, 3)
+    elif adaptive:
+        depth, height, width = kernel_size
+        results = functional.adaptive_max_pool3d_with_indices(x, (depth, height, width))
+    else:
+        window = (kernel_size, strides, paddings, "EXPLICIT", ceil_mode)
+        results = ops.max_pool3d_with_mask(x, *window, version=version)
+    return results[0], results[1].int()
+
+
+_UNPOOL = Op(
+    "unpool",
+    "unpool3d",
+    sources={"paddings": ("paddings", "padding")},
+    only={"unpooling_type": "max"},
+)
+
+
+@converts(_UNPOOL, pir=_UNPOOL)
+def unpool(
+    x: Value,
+    indices: Value,
+    output_size: list[Size] | None,
+    *,
+    ksize: list[int],
+    strides: list[int],
+    paddings: list[int],
+    data_format: Literal["NCHW", "NCDHW"] = "NCHW",
+) -> Tensor:
+    """Puts each element where max pooling found it. A size that is not positive is inferred."""
+    given = (output_size or [0] * len(ksize))[-len(ksize) :]
+    sizes = [
+        size if is_dynamic(size) or size > 0 else (x.size(axis) - 1) * stride + kernel - 2 * padding
+        for axis, size, kernel, stride, padding in zip(
+            range(2, x.rank), given, ksize, strides, paddings, strict=True
+        )
+    ]
+    zeros = x.new_zeros([x.size(0), x.size(1), product(sizes)])
+    return zeros.scatter(2, indices.flatten(2).long(), x.flatten(2)).unflatten(2, sizes)

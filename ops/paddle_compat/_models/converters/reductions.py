@@ -38,7 +38,7 @@ def sum_(
 ) -> Tensor:
     """The file declares the dtype. Releases differ in whether a sum of int32 is int64."""
     axes, dtype = reduced_axes(x.rank, axis, reduce_all), getattr(torch, context.declared.dtype)
-    if dtype == x.saved_dtype and dtype.is_floating_point:
+    if dtype == x.saved_dtype and not x.holds_integers:
         return x.sum(axes, keepdim)
     return x.sum(axes, keepdim, dtype=build.dtype(dtype))
 
@@ -49,7 +49,7 @@ def mean(
 ) -> Tensor:
     """The mean of integers is an integer, rounded toward zero."""
     axes = reduced_axes(x.rank, axis, reduce_all)
-    if x.saved_dtype.is_floating_point:
+    if not x.holds_integers:
         return x.mean(axes, keepdim)
     count = torch.ones_like(x).sum(axes, keepdim)
     return torch.div(x.sum(axes, keepdim), count, rounding_mode="trunc").to(x.saved_dtype)
@@ -132,15 +132,23 @@ def median(x: Value, *, axis: list[int], keepdim: bool = False, version: str) ->
     return ops.median(x, axis[0] if axis else None, keepdim, version=version)
 
 
+def _norm(x: Tensor, order: float, axes: list[int], keepdim: bool) -> Tensor:
+    """In every release, each element that ties for an infinity norm gets all of the gradient."""
+    if math.isinf(order):
+        return (ops.max if order > 0 else ops.min)(x.abs(), axes, keepdim, version="2.6")
+    return torch.linalg.vector_norm(x, order, axes, keepdim)
+
+
 @converts(Op("p_norm", ignores="epsilon"), pir=Op("p_norm", ignores="epsilon"))
 def p_norm(
     x: Value, *, porder: float = 2.0, axis: int = -1, keepdim: bool = False, asvector: bool = False
 ) -> Tensor:
-    """In every release, each element that ties for an infinity norm gets all of the gradient."""
-    axes = reduced_axes(x.rank, [axis], asvector)
-    if math.isinf(porder):
-        return (ops.max if porder > 0 else ops.min)(x.abs(), axes, keepdim, version="2.6")
-    return torch.linalg.vector_norm(x, porder, axes, keepdim)
+    return _norm(x, porder, reduced_axes(x.rank, [axis], asvector), keepdim)
+
+
+@converts("dist", pir="dist")
+def dist(x: Value, y: Value, *, p: float = 2.0) -> Tensor:
+    return _norm((x - y).flatten(), p, [0], False)
 
 
 @converts(_reduction("frobenius_norm"), pir="frobenius_norm")
@@ -183,3 +191,12 @@ def cumsum(
 @converts("cumprod", pir="cumprod")
 def cumprod(x: Value, *, dim: int, exclusive: bool = False, reverse: bool = False) -> Tensor:
     return _running(x, "cumprod", dim, exclusive, reverse)
+
+
+# Paddle's function sets neither of these.
+_LOGCUMSUMEXP = Op("logcumsumexp", only={"exclusive": False, "reverse": False})
+
+
+@converts(_LOGCUMSUMEXP, pir=_LOGCUMSUMEXP)
+def logcumsumexp(x: Value, *, axis: int = -1, flatten: bool = False) -> Tensor:
+    return x.flatten().logcumsumexp(0) if flatten else x.logcumsumexp(axis)

@@ -8,7 +8,7 @@ from torch import Tensor
 from paddle_compat._models.builder import Builder
 from paddle_compat._models.data_format import DataFormat, for_ops, from_torch, to_torch
 from paddle_compat._models.table import Names, Op, converts
-from paddle_compat._models.values import Size, UnsupportedError, Value
+from paddle_compat._models.values import Number, Size, UnsupportedError, Value, is_dynamic
 
 ops = torch.ops.paddle_compat
 
@@ -32,7 +32,7 @@ _SOURCES: dict[str, Names] = {
 def interpolate(
     x: Value,
     size: list[Size] | None,
-    scale: list[float] | None,
+    scale: list[Number] | None,
     *,
     out_d: int = 0,
     out_h: int = 0,
@@ -48,7 +48,12 @@ def interpolate(
     """A scale gives the result's size, and after v1 also the step between its samples."""
     if not 3 <= x.rank <= 5:
         raise UnsupportedError(f"its input has {x.rank} axes, and not 3 to 5")
-    scale = scale if scale and min(scale) > 0 else []  # how Paddle says that there is none
+    scale = scale or []
+    is_computed = any(map(is_dynamic, scale))
+    if is_computed:
+        scale = [build.call(float, each) for each in scale]
+    else:  # a scale that is not positive is how Paddle says that there is none
+        scale = list(map(float, scale)) if min(scale, default=0) > 0 else []
     size = size or []
     if size and scale and not is_v1:
         raise UnsupportedError("it has both a size and a scale, which is not supported")
@@ -57,7 +62,8 @@ def interpolate(
     elif not scale:
         size = [out_d, out_h, out_w][5 - x.rank :]
     rounds = interp_method == "nearest" and align_corners
-    if scale and (rounds or (is_v1 and not all(each.is_integer() for each in scale))):
+    is_whole = not is_computed and all(each.is_integer() for each in scale)
+    if scale and (rounds or (is_v1 and not is_whole)):
         # These cases need the result's size, so one channel is resized to find it.
         resized = ops.interpolate(to_torch(x, data_format).detach().narrow(1, 0, 1), [], scale)
         size, scale = [resized.size(axis) for axis in range(2, x.rank)], []

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from paddle_compat._models.builder import Builder, Context
+from paddle_compat._models.converters.arithmetic import columns
 from paddle_compat._models.sizes import equals, product, shape_of
 from paddle_compat._models.table import UNUSED, Op, converts
 from paddle_compat._models.values import Known, Size, UnsupportedError, Value, is_dynamic
@@ -29,6 +30,11 @@ def shape(x: Value, *, dtype: torch.dtype) -> Known:
 @converts(Op("size", sources={"x": "Input"}), pir="numel")
 def numel(x: Value) -> Known:
     return Known.of(product(shape_of(x)), torch.int64)
+
+
+@converts("is_empty", pir="is_empty")
+def is_empty(x: Value, *, build: Builder) -> Tensor:
+    return build.full([], product(shape_of(x)), torch.int64) == 0
 
 
 @converts(Op("cast", sources={"dtype": "out_dtype"}, ignores="in_dtype"), pir="cast")
@@ -105,6 +111,11 @@ def transpose(x: Value, *, perm: list[int]) -> Tensor:
 @converts(Op("concat", sources={"axis": ("AxisTensor", "axis")}), pir="concat")
 def concat(x: list[Value], axis: int = 0) -> Tensor:
     return torch.cat(list(x), axis)
+
+
+@converts("partial_concat", pir="partial_concat")
+def partial_concat(x: list[Value], *, start_index: int = 0, length: int = -1) -> Tensor:
+    return torch.cat(columns(x, start_index, length), 1)
 
 
 @converts(Op("stack", outputs="Y"), pir="stack")

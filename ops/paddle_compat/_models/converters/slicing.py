@@ -121,6 +121,25 @@ def strided_slice(
     return _read(x, ranges, decrease_axis)
 
 
+@converts(
+    Op(
+        "crop_tensor",
+        sources={
+            "shape": ("Shape", "ShapeTensor", "shape"),
+            "offsets": ("Offsets", "OffsetsTensor", "offsets"),
+        },
+    ),
+    pir="crop",
+)
+def crop(x: Value, shape: list[Size], offsets: list[Size] | None) -> Tensor:
+    """A size of -1 takes the rest of its axis."""
+    out: Tensor = x
+    for axis, (start, size) in enumerate(zip(offsets or [0] * x.rank, shape, strict=True)):
+        rest = x.size(axis) - start
+        out = out.narrow(axis, start, rest if equals(size, -1) else size)
+    return out
+
+
 def _replaced(x: Tensor, ranges: list[_Range], value: Tensor) -> Tensor:
     if not ranges:
         return value

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from paddle_compat._models.data_format import DataFormat, for_ops, from_torch, to_torch
+from paddle_compat._models.builder import Builder
+from paddle_compat._models.data_format import DataFormat, for_ops
 from paddle_compat._models.table import Op, converts
-from paddle_compat._models.values import Size, UnsupportedError, Value
+from paddle_compat._models.values import Size, Value, with_offsets
 
 ops = torch.ops.paddle_compat
 
@@ -42,13 +43,13 @@ def conv2d(
     return ops.conv2d(x, weight, bias, *window, groups, for_ops(data_format))
 
 
-_TRANSPOSES = ("conv2d_transpose", "depthwise_conv2d_transpose")
+_TRANSPOSES = ("conv2d_transpose", "depthwise_conv2d_transpose", "conv3d_transpose")
 
 
 @converts(
     Op(*_TRANSPOSES, outputs="Output", sources={"x": "Input", "weight": "Filter"}), pir=_TRANSPOSES
 )
-def conv2d_transpose(
+def conv_transpose(
     x: Value,
     weight: Value,
     output_size: list[Size] | None,
@@ -62,17 +63,9 @@ def conv2d_transpose(
     data_format: DataFormat = "NCHW",
 ) -> Tensor:
     window = (strides, paddings, padding_algorithm, dilations)
-    extra = (output_padding or [0, 0], output_size or [])
-    return ops.conv2d_transpose(x, weight, None, *window, groups, for_ops(data_format), *extra)
-
-
-def even_padding(paddings: list[int], algorithm: str) -> list[int]:
-    """The padding as torch takes it: one number for both sides of each of the three axes."""
-    if algorithm == "VALID":
-        return [0, 0, 0]
-    if len(paddings) == 6 and paddings[::2] != paddings[1::2]:
-        raise UnsupportedError("it pads two sides of an axis differently, which is not supported")
-    return paddings[::2] if len(paddings) == 6 else paddings
+    extra = (output_padding or [0] * len(strides), output_size or [])
+    function = ops.conv3d_transpose if x.rank == 5 else ops.conv2d_transpose
+    return function(x, weight, None, *window, groups, for_ops(data_format), *extra)
 
 
 @converts(
@@ -88,14 +81,13 @@ def conv3d(
     *,
     strides: list[int],
     paddings: list[int],
-    padding_algorithm: Literal["EXPLICIT", "VALID"] = "EXPLICIT",
+    padding_algorithm: PaddingAlgorithm = "EXPLICIT",
     dilations: list[int],
     groups: int = 1,
     data_format: DataFormat = "NCDHW",
 ) -> Tensor:
-    window = (strides, even_padding(paddings, padding_algorithm), dilations)
-    out = torch.conv3d(to_torch(x, data_format), weight, bias, *window, groups)
-    return from_torch(out, data_format)
+    window = (strides, paddings, padding_algorithm, dilations)
+    return ops.conv3d(x, weight, bias, *window, groups, for_ops(data_format))
 
 
 @converts(Op("unfold", outputs="Y"), pir="unfold")
@@ -110,3 +102,32 @@ def unfold(
     top, left, bottom, right = paddings
     padded = torch.constant_pad_nd(x, [left, right, top, bottom])
     return functional.unfold(padded, tuple(kernel_sizes), tuple(dilations), (0, 0), tuple(strides))
+
+
+@converts(Op("fold", outputs="Y"), pir="fold")
+def fold(
+    x: Value,
+    *,
+    output_sizes: list[int],
+    kernel_sizes: list[int],
+    strides: list[int],
+    paddings: list[int],
+    dilations: list[int],
+) -> Tensor:
+    (top, left, bottom, right), (height, width) = paddings, output_sizes
+    sizes = (top + height + bottom, left + width + right)
+    padded = functional.fold(
+        x, sizes, tuple(kernel_sizes), tuple(dilations), (0, 0), tuple(strides)
+    )
+    return padded.narrow(2, top, height).narrow(3, left, width)
+
+
+# out_stride goes with the input Y, which gives each image a size of its own, and is refused.
+@converts(Op("im2sequence", ignores="out_stride"))
+def im2sequence(
+    x: Value, *, kernels: list[int], strides: list[int], paddings: list[int], build: Builder
+) -> Tensor:
+    """Each image becomes a sequence, with a row for each window."""
+    columns = unfold(x, kernel_sizes=kernels, strides=strides, paddings=paddings, dilations=[1, 1])
+    offsets = build.call(torch.arange, x.size(0) + 1, device=build.device) * columns.size(2)
+    return with_offsets(columns.transpose(1, 2).flatten(0, 1), offsets)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, fx
 
 from paddle_compat import nn
+from paddle_compat._models.randomness import is_draw
 from paddle_compat._models.rewrites import activations, convolutions
 from paddle_compat._models.rewrites.editor import Editor, is_call, is_inner_call, ops
 
@@ -38,7 +39,7 @@ def _constant_values(editor: Editor) -> dict[fx.Node, object]:
     for node in editor.graph.nodes:
         # A buffer follows `.to()`, so it cannot stand for what must stay on the CPU.
         can_fold = node.op not in ("placeholder", "call_module", "output") and node.target != "cpu"
-        if can_fold and all(each in values for each in node.all_input_nodes):
+        if can_fold and not is_draw(node) and all(each in values for each in node.all_input_nodes):
             value = interpreter.run_node(node)
             given = sum(_elements(values[each]) for each in node.all_input_nodes)
             if node.op == "get_attr" or _elements(value) <= max(given, _MAX_GROWN_ELEMENTS):

@@ -28,6 +28,7 @@ _NAMESPACES = {
     "torch.": torch,
     "nn.functional.": nn.functional,
     "nn.utils.rnn.": nn.utils.rnn,
+    "torch.fft.": torch.fft,
     "torch.linalg.": torch.linalg,
     "torch.nested.": torch.nested,
     "torch.special.": torch.special,

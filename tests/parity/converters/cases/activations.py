@@ -147,8 +147,7 @@ CASES = [
     static(
         "old_hard_swish_constants",
         unary("hard_swish", threshold=4.0, scale=5.0, offset=1.0),
-        around(),
-        raises="threshold|scale|offset",
+        around(-1, 3, 4),
     ),
     static(
         "old_jagged", ops("relu", "tanh"), Input([None, 2], lengths=([1, 2], [3, 1, 2])), **JAGGED

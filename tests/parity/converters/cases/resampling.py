@@ -122,8 +122,8 @@ CASES = [
         "interpolate_fed_scale",
         lambda x, scale: F.interpolate(x, scale_factor=scale),
         IMAGE,
-        Input([2], "float32", gradient=False),
-        raises="its scale is computed",
+        Input([2], "float32", 0.75, 1.75, gradient=False),
+        data_dependent=True,
     ),
     static(
         "nearest_v1",

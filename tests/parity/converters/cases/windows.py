@@ -48,8 +48,8 @@ CASES = [
     named("Conv1D", LINE, 2, 3, 3, 2, 1),
     named("Conv3D", VOLUME, 2, 2, 2, (1, 2, 1), (0, 1, 0), (2, 1, 1)),
     named("Conv3D_ndhwc", VOLUME_LAST, 2, 2, 2, 2, "VALID", groups=2, data_format="NDHWC"),
-    named("Conv3D_same", VOLUME, 2, 2, 2, 2, "SAME", raises="padding_algorithm is 'SAME'"),
-    named("Conv3D_uneven", VOLUME, 2, 2, 2, 2, [0, 1, 0, 0, 0, 0], raises="two sides"),
+    named("Conv3D_same", VOLUME, 2, 2, 2, 2, "SAME"),
+    named("Conv3D_uneven", VOLUME, 2, 2, 2, 2, [0, 1, 0, 0, 0, 0]),
     named("Conv2DTranspose", SMALL, 2, 1, 3, 2, 1, (1, 0)),
     named("Conv2DTranspose_depthwise", SMALL, 2, 2, 2, 2, "SAME", groups=2),
     named("Conv2DTranspose_nhwc", IMAGE_LAST, 2, 1, 2, 1, [1, 0, 0, 2], data_format="NHWC"),
@@ -175,6 +175,6 @@ CASES = [
         **MEAN,
     ),
     named("AdaptiveAvgPool3D", VOLUME_LAST, 2, data_format="NDHWC", **MEAN),
-    named("MaxPool3D_ceil", VOLUME, 2, ceil_mode=True, raises="ceil_mode"),
+    named("MaxPool3D_ceil", VOLUME, 2, ceil_mode=True),
     function("unfold", lambda x: F.unfold(x, [2, 3], [2, 1], [1, 0, 0, 1], [2, 1]), IMAGE),
 ]
