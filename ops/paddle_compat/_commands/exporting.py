@@ -147,6 +147,9 @@ def convert(
         _publish(draft, target)
     if checking.shows_little(checks[0]):
         reports.append("An output is empty or near 0, so check on real data: --input NAME=FILE.npy")
+    if skipped := checks[0].skipped & checks[-1].skipped:
+        names = ", ".join(sorted(skipped))
+        reports.append(f"These inputs skip {names}, so check on others too: --input NAME=FILE.npy")
     return [f"Wrote {out} ({form.name}), and compared it with the loaded model:", *reports]
 
 

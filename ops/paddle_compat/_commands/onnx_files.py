@@ -1,6 +1,7 @@
 """`convert` to ONNX: writes the file in the opset that is asked for, and runs it."""
 
 import functools
+import itertools
 from pathlib import Path
 
 import onnx_ir as ir
@@ -12,7 +13,6 @@ from paddle_compat._commands import CommandError
 from paddle_compat._commands.job import Job, Runner
 from paddle_compat._models.export import opsets, to_onnx
 from paddle_compat._models.export.examples import Examples
-from paddle_compat._models.export.pieces import ExportError
 
 
 def write(job: Job, path: Path) -> Runner:
@@ -22,19 +22,25 @@ def write(job: Job, path: Path) -> Runner:
         raise CommandError(f"--opset {wanted} is too high; the highest is {opsets.HIGHEST}")
     examples = Examples(job.model, job.calls)
     translate = functools.cache(functools.partial(to_onnx.translate, job.model, examples, job.axes))
-    last = max(wanted, opsets.DEFAULT)
-    for opset in range(max(wanted, opsets.LOWEST), last + 1):
+
+    def attempt(opset: int) -> Runner:
+        model = opsets.lowered(translate(max(opset, opsets.LOWEST_OF_TORCH)), opset)
+        torch.onnx.ONNXProgram(model, None).save(path)
         try:
-            model = opsets.lowered(translate(max(opset, opsets.LOWEST_OF_TORCH)), opset)
-            torch.onnx.ONNXProgram(model, None).save(path)
             run = _runner(path)
-            run(*job.example)
+        except Exception:
+            if opset >= opsets.DEFAULT:  # find the node that onnxruntime refuses
+                translate(opset, lambda piece: _session(ir.to_proto(piece).SerializeToString()))
+            raise
+        run(*job.example)
+        return run
+
+    for opset in itertools.count(max(wanted, opsets.LOWEST)):
+        try:
+            run = attempt(opset)
             break
         except Exception as error:
-            if isinstance(error, OSError) or (opset == last and isinstance(error, ExportError)):
-                raise
-            if opset == last:  # find the node that onnxruntime refuses
-                translate(last, lambda piece: _session(ir.to_proto(piece).SerializeToString()))
+            if opset >= opsets.DEFAULT or isinstance(error, OSError):
                 raise
     if opset != wanted:
         raise CommandError(

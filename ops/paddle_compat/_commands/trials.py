@@ -1,6 +1,7 @@
 """Inputs on which to export a model and to check the export, with the model's own results."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,18 +14,25 @@ from paddle_compat._commands import CommandError
 from paddle_compat._console import shape_text
 from paddle_compat._files import expanded
 from paddle_compat._files.program import Program, Variable
+from paddle_compat._models.control_flow import Block
 
 # Sizes to try for the axes that the file leaves open. 48 is the height of PP-OCR's lines of text.
 _GUESSES = (64, 48, 32, 28, 224, 320, 640)
+_TOKENS = 8  # few, to leave a decoder room below its limit
+# torch.export takes a batch of 1 for a constant. A video model's is whole clips, often of 8 frames.
+_BATCHES = (2, 8)
 # What to add to the first, middle and last axes for a second trial, in order of preference.
 # 32 is the largest stride of most image models.
-_GROWTH = ((1, 32, 64), (1, 32, 32), (1, 0, 32), (1, 0, 0), (0, 32, 32))
+_GROWTH = ((1, 32, 64), (1, 32, 32), (1, 0, 32), (1, 0, 0), (8, 32, 32), (8, 0, 0), (0, 32, 32))
+# PaddleDetection's inputs that describe the image: its height, width and scale, or only its scale.
+_IMAGE_FACTS = ("im_shape", "im_size", "im_info", "scale_factor")
 
 
 @dataclass(frozen=True)
 class Trial:
     inputs: tuple[Tensor, ...]
     results: tuple[Tensor, ...]
+    skipped: frozenset[str] = frozenset()  # the branches and loop bodies that did not run
 
     def __str__(self) -> str:
         shapes = (each.values().shape if each.is_nested else each.shape for each in self.inputs)
@@ -46,16 +54,17 @@ def find(
     """
     variables = {name: program.variables[name] for name in program.inputs}
     chosen = dict(_parse(word, variables) for word in given)
-    # A batch of 2, as torch.export takes a size of 1 for a constant.
-    batches = (
+    batches = [
         x.size(0) for name, x in chosen.items() if min(variables[name].dims[:1], default=0) < 0
-    )
-    batch, failures = next(batches, 2), []
-    for size in _GUESSES:
-        inputs = [
-            chosen[name] if name in chosen else _random(each, _guess(each, batch, size))
+    ]
+    is_text = not any("float" in each.dtype for each in variables.values())
+    sizes, failures = (_TOKENS, *_GUESSES) if is_text else _GUESSES, []
+    for batch, size in itertools.product(batches[:1] or _BATCHES, sizes):
+        shapes = [
+            _shape(chosen[name]) if name in chosen else _guess(each, batch, size)
             for name, each in variables.items()
         ]
+        inputs = list((_made_up(variables, shapes) | chosen).values())
         try:
             first = _run(model, inputs)
             break
@@ -66,15 +75,26 @@ def find(
     else:
         raise CommandError(f"the model does not run on {failures[0]}")
 
-    for inputs in _resized(first.inputs, list(variables.values()), axes):
+    # A setting such as a decoder's number of steps keeps the value that the user has given it.
+    settings = {
+        name: x for name, x in chosen.items() if x.numel() == 1 and -1 not in variables[name].dims
+    }
+    for others in _resized(first.inputs, axes):
         with contextlib.suppress(IndexError, RuntimeError, ValueError):
-            return [first, _run(model, inputs)]
+            return [first, _run(model, list((_made_up(variables, others) | settings).values()))]
     return [first]
 
 
 def _run(model: torch.nn.Module, inputs: list[Tensor]) -> Trial:
-    with torch.no_grad():
-        return Trial(tuple(inputs), as_tuple(model(*inputs)))
+    names = {each: name for name, each in model.named_modules() if isinstance(each, Block)}
+    skipped = set(names.values())
+    with torch.no_grad(), contextlib.ExitStack() as hooks:
+        for block in names:
+            hooks.enter_context(
+                block.register_forward_pre_hook(lambda x, _: skipped.discard(names[x]))
+            )
+        results = as_tuple(model(*inputs))
+    return Trial(tuple(inputs), results, frozenset(skipped))
 
 
 def _guess(variable: Variable, batch: int, size: int) -> list[int]:
@@ -83,9 +103,7 @@ def _guess(variable: Variable, batch: int, size: int) -> list[int]:
     return [n if n >= 0 else guess for n, guess in zip(variable.dims, guesses, strict=True)]
 
 
-def _resized(
-    inputs: Sequence[Tensor], variables: list[Variable], axes: list[list[int]]
-) -> Iterator[list[Tensor]]:
+def _resized(inputs: Sequence[Tensor], axes: list[list[int]]) -> Iterator[list[list[int]]]:
     shapes = [list(_shape(each)) for each in inputs]
     for batch, middle, last in _GROWTH:
         others = []
@@ -95,17 +113,28 @@ def _resized(
                 [size + steps[n] if n in varying else size for n, size in enumerate(shape)]
             )
         if others != shapes:
-            yield list(map(_random, variables, others))
+            yield others
 
 
 def _shape(tensor: Tensor) -> Sequence[int]:
     return (tensor.size(0), *tensor.shape[2:]) if tensor.is_nested else tensor.shape
 
 
+def _made_up(variables: dict[str, Variable], shapes: Sequence[Sequence[int]]) -> dict[str, Tensor]:
+    """Random inputs. But a detector is told its image's true size, or it would find nothing."""
+    inputs = dict(zip(variables, map(_random, variables.values(), shapes), strict=True))
+    images = [shape for shape in shapes if len(shape) == 4]
+    for name, x in inputs.items():
+        if images and name in _IMAGE_FACTS and x.dim() == 2 and x.size(1) <= 3:
+            facts = (1, 1, 1) if name == "scale_factor" else (*images[0][2:], 1)
+            x[:] = x.new_tensor(facts[: x.size(1)])
+    return inputs
+
+
 def _random(variable: Variable, shape: Sequence[int]) -> Tensor:
     """Floats are positive and integers are 0 or 1, which suits a scale, a mask and an index.
 
-    For sequences, the first size is how many there are.
+    A lone integer is 1, as it may be a count. For sequences, the first size is how many there are.
     """
     if variable.lod_level:
         row = Variable(variable.dtype, variable.dims)
@@ -113,7 +142,9 @@ def _random(variable: Variable, shape: Sequence[int]) -> Tensor:
         return torch.nested.as_nested_tensor(sequences, layout=torch.jagged)
     dtype = getattr(torch, variable.dtype)
     values = torch.rand(list(shape), generator=torch.Generator().manual_seed(sum(shape)))
-    return (values if dtype.is_floating_point else values.round()).to(dtype)
+    if not dtype.is_floating_point:
+        values = values.round() if values.numel() > 1 else values.ceil()
+    return values.to(dtype)
 
 
 def _parse(word: str, variables: dict[str, Variable]) -> tuple[str, Tensor]:

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -14,7 +14,9 @@ from paddle_compat._models.generated import placeholders
 
 _Run = dict[fx.Node, Any]
 _ENOUGH_RUNS = 4  # of a block, to see its sizes change
-_MAX_GUESSED_STEPS = 64
+_MORE_ROWS = (1, 2, 32, 512, 8192)
+_MAX_GUESSED_ELEMENTS = 2**26
+_MAX_GUESSED_STEPS = 64  # of a loop, which in a guess may have no end
 _NO_VALUE_YET = (0,)  # the shape of a variable that control flow has yet to write
 
 
@@ -91,40 +93,55 @@ class Examples:
         if not given[0]:
             taken, other = other, taken
         if self._counts[other.graph] < _ENOUGH_RUNS:
-            with self._guessing():
-                self._run(other, arguments_of(flow, other, given))
+            self._guess(other, arguments_of(flow, other, given))
         return self._run(taken, arguments_of(flow, taken, given))
 
     def _run_while(self, flow: Any, given: Sequence[Any]) -> Any:
         end = 1 + flow.carried_count()
         state, fixed = given[:end], given[end:]
-
-        def step(state: Sequence[Any]) -> Sequence[Any]:
-            return self._run(flow.body, arguments_of(flow, flow.body, [*state, *fixed]))
-
         for _ in range(_MAX_GUESSED_STEPS) if self._is_guessing else itertools.count():
             if not state[0]:
                 break
-            state = step(state)
+            state = self._run(flow.body, arguments_of(flow, flow.body, [*state, *fixed]))
         results = state[1:]
-        with self._guessing():
-            while self._counts[flow.body.graph] < _ENOUGH_RUNS:
-                state = step(state)
+        while self._counts[flow.body.graph] < _ENOUGH_RUNS:
+            state = self._guess(flow.body, arguments_of(flow, flow.body, [*state, *fixed]))
+            if state is None:
+                break
         return results
 
-    @contextlib.contextmanager
-    def _guessing(self) -> Iterator[None]:
-        """For running a block where the model would not, so it may fail, or loop without end."""
-        before, self._is_guessing = self._is_guessing, True
-        with contextlib.suppress(ArithmeticError, IndexError, RuntimeError, ValueError):
-            yield
+    def _guess(self, block: fx.GraphModule, arguments: Sequence[Any]) -> Any:
+        """Runs a block where the model would not, and returns None if that fails.
+
+        A block is often skipped because there are too few rows, so it is also tried with more.
+        """
+        before, self._is_guessing, results = self._is_guessing, True, None
+        for factor in (1,) if self._counts[block.graph] else _MORE_ROWS:
+            pairs = zip(placeholders(block.graph), arguments, strict=True)
+            with contextlib.suppress(ArithmeticError, IndexError, RuntimeError, ValueError):
+                results = self._run(block, [_with_more_rows(*each, factor) for each in pairs])
+                break
         self._is_guessing = before
+        return results
 
 
 def arguments_of(flow: ControlFlow, block: fx.GraphModule, given: Sequence[Any]) -> list[Any]:
     """Those of an If's or a While's arguments that one of its blocks takes."""
     by_name: dict[object, Any] = dict(zip(flow.argument_names(), given, strict=True))
     return [by_name[node.target] for node in placeholders(block.graph)]
+
+
+def _with_more_rows(argument: fx.Node, value: Any, factor: int) -> Any:
+    """Repeats a tensor along the first axis whose size the file leaves open."""
+    dims = argument.meta["declared"].dims if "declared" in argument.meta else ()
+    if factor == 1 or not isinstance(value, Tensor) or -1 not in dims[: value.dim()]:
+        return value
+    axis = dims.index(-1)
+    if not value.size(axis):
+        return value.new_zeros([*value.shape[:axis], factor, *value.shape[axis + 1 :]])
+    if value.numel() * factor > _MAX_GUESSED_ELEMENTS:
+        raise ValueError("too large for a guess")
+    return torch.cat([value] * factor, axis)
 
 
 def _without_elements(value: object) -> object:

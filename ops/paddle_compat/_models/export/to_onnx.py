@@ -54,15 +54,18 @@ def translate(
     results = leaves(translator.block(model, list(graph.inputs), graph))
     translator.flow.arrays.settle_dtypes()
     returned = fx.node.map_arg(model.graph.output_node().args[0], examples.__getitem__)
+    input_sizes = {size for each in graph.inputs for size in each.shape or ()}
     for value, example in zip(results, leaves(returned), strict=True):
         # Each output needs a name of its own, even if it repeats an input or another output.
         output = _value_like(example, "output", range(example.dim()))
-        output.shape = value.shape or output.shape
+        if value.shape is not None:
+            known = (x if isinstance(x, int) or x in input_sizes else None for x in value.shape)
+            output.shape = ir.Shape(known)
         graph.append(ir.node("Identity", [value], outputs=[output]))
         graph.outputs.append(output)
 
     whole = ir.Model(graph, ir_version=_IR_VERSION, producer_name="paddle_compat")
-    passes.NameFixPass()(whole)
+    _number(graph)
     torch.onnx.ONNXProgram(whole, None).optimize()
     passes.ClearMetadataAndDocStringPass()(whole)  # torch's notes hold the paths of files
     _name(whole, model)
@@ -72,6 +75,18 @@ def translate(
 def _value_like(example: Tensor, name: str, open_axes: Sequence[int]) -> ir.Value:
     shape = [None if axis in open_axes else size for axis, size in enumerate(example.shape)]
     return ir.val(name, from_torch_dtype(example.dtype), shape)
+
+
+def _inner_values(graph: ir.Graph) -> list[ir.Value]:
+    """All but its inputs and its weights."""
+    made = [value for node in graph.all_nodes() for value in node.outputs]
+    return made + [value for block in graph.subgraphs() for value in block.inputs]
+
+
+def _number(graph: ir.Graph) -> None:
+    """Names must differ even between blocks, as the optimizer moves constants out of them."""
+    for number, each in enumerate([*_inner_values(graph), *graph.all_nodes()]):
+        each.name = f"{each.name}:{number}"
 
 
 def _name(whole: ir.Model, model: LoadedModel) -> None:
@@ -192,9 +207,7 @@ class _Translator:
     def _splice(self, piece: ir.Model, inputs: list[ir.Value], graph: ir.Graph) -> list[ir.Value]:
         """Moves a piece's nodes into `graph`, and returns its outputs."""
         inner, suffix = piece.graph, f"_{next(self._serial_numbers)}"
-        made = (value for node in inner.all_nodes() for value in node.outputs)
-        block_inputs = (value for block in inner.subgraphs() for value in block.inputs)
-        for value in {*inner.inputs, *made, *block_inputs}:
+        for value in {*inner.inputs, *_inner_values(inner)}:
             # Every export has the same names for its sizes, and ONNX takes such sizes for equal.
             if value.shape is not None:
                 value.shape = ir.Shape(_renamed(size, suffix) for size in value.shape)
