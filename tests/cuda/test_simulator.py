@@ -76,6 +76,30 @@ def test_device_memory_on_the_host():
     assert (result.stdout, result.returncode) == ("1.0\n", -signal.SIGSEGV)
 
 
+def test_atomic_additions_all_count_and_are_checked(launch):
+    x = ones(70)
+    assert launch("adds_atomically", x) == "no error"
+    assert sorted(x.tolist()) == list(range(1, 71))
+    assert launch("adds_atomically", ones(device="cpu")).startswith("an access to host memory")
+
+
+def test_integer_division(launch):
+    x = torch.tensor([-7, 2, -9], dtype=torch.int32, device="cuda")
+    assert launch("divides", x) == "no error"
+    assert x.tolist() == [-3, -1, -9]
+    assert launch("divides", x.zero_()).startswith("an integer division by zero")
+
+
+@pytest.mark.parametrize(
+    ("number", "expected"),
+    [(0.5 - 2**-25, [0, 0, 1]), (-2.5, [-3, -3, -2]), (2**23 + 1, [2**23 + 1] * 3)],
+)
+def test_rounding_to_whole_numbers(number, expected, launch):
+    x = ones(3) * number
+    assert launch("rounds", x) == "no error"
+    assert x.tolist() == expected
+
+
 def test_what_it_lacks_is_named(launch):
     assert launch("uses_a_barrier", ones()).startswith("the simulator lacks `bar.sync")
     assert launch("prefetches", ones()) == "the simulator lacks cudaMemPrefetchAsync"

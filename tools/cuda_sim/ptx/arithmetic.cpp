@@ -5,6 +5,7 @@
 #include <map>
 
 #include "ptx/instruction.h"
+#include "runtime/error.h"
 
 namespace cuda_sim::ptx {
 namespace {
@@ -20,8 +21,20 @@ T float_min(T a, T b) {
   return a == b ? negative_one : std::fmin(a, b);
 }
 
+// The nearest sum, or its neighbour if that has been rounded away from zero. round() uses it.
+template <class T>
+T add_toward_zero(T a, T b) {
+  const T sum = a + b;
+  const T lost = std::fabs(a) < std::fabs(b) ? a - (sum - b) : b - (sum - a);
+  const bool is_too_far = sum > 0 ? lost < 0 : lost > 0;
+  return is_too_far ? std::nextafter(sum, T{0}) : sum;
+}
+
 template <class T>
 Step float_arithmetic(Instruction& in) {
+  if (in.opcode == "add" && in.take("rz")) {
+    return lanewise<T, T>(in, add_toward_zero<T>);
+  }
   in.take("rn");  // the host's rounding
   const std::map<std::string_view, T (*)(T)> unary{
       {"neg", [](T a) { return -a; }},
@@ -96,8 +109,23 @@ Step bit_operation(Instruction& in) {
   return logic<T>(in);
 }
 
+// PTX leaves the result of a division by zero open, so no kernel may depend on one.
+template <class T>
+Step divide(Instruction& in) {
+  using Wide = std::conditional_t<std::is_signed_v<T>, __int128_t, Word>;  // for the lowest over -1
+  return lanewise<T, T>(in, [wants_remainder = in.opcode == "rem"](T a, T b) {
+    if (b == 0) {
+      throw Error(cudaErrorLaunchFailure, "an integer division by zero");
+    }
+    return static_cast<T>(wants_remainder ? Wide{a} % Wide{b} : Wide{a} / Wide{b});
+  });
+}
+
 template <class T>
 Step integer_arithmetic(Instruction& in) {
+  if (in.opcode == "div" || in.opcode == "rem") {
+    return divide<T>(in);
+  }
   if (in.opcode == "add") {
     return lanewise<T, T>(in, [](T a, T b) { return Word(a) + Word(b); });
   }

@@ -36,20 +36,28 @@ To saturated(double value) {
   return value <= static_cast<double>(Limits::min()) ? Limits::min() : static_cast<To>(value);
 }
 
+// The ways to round to a whole number.
+constexpr std::array<std::pair<std::string_view, double (*)(double)>, 4> kRoundings{{
+    {"rzi", [](double value) { return std::trunc(value); }},
+    {"rni", [](double value) { return std::nearbyint(value); }},
+    {"rmi", [](double value) { return std::floor(value); }},
+    {"rpi", [](double value) { return std::ceil(value); }},
+}};
+
 template <class To, class From>
 Step conversion(Instruction& in) {
   if constexpr (!std::is_integral_v<From>) {
-    const bool truncates = in.take("rzi");
-    if (truncates || in.take("rni")) {
-      return lanewise<From>(in, [truncates](From value) {
-        const auto wide = static_cast<double>(value);
-        const double whole = truncates ? std::trunc(wide) : std::nearbyint(wide);
-        if constexpr (std::is_integral_v<To>) {
-          return saturated<To, From>(whole);
-        } else {
-          return static_cast<To>(whole);
-        }
-      });
+    for (const auto& [modifier, round] : kRoundings) {
+      if (in.take(modifier)) {
+        return lanewise<From>(in, [round](From value) {
+          const double whole = round(static_cast<double>(value));
+          if constexpr (std::is_integral_v<To>) {
+            return saturated<To, From>(whole);
+          } else {
+            return static_cast<To>(whole);
+          }
+        });
+      }
     }
   }
   return lanewise<From>(in, [](From value) { return static_cast<To>(value); });

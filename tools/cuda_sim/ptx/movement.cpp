@@ -62,6 +62,29 @@ Step transfer(Instruction& in) {
   };
 }
 
+// Lanes and warps run one after the other, so every addition is atomic. `atom` also gives the old
+// value, and `red` does not.
+template <class T>
+Step atomic_add(Instruction& in) {
+  const bool global = in.take("global");
+  const size_t address = in.opcode == "atom" ? 1 : 0;
+  return [global, gives_old = address == 1, offset = in.offset, target = in.operands.at(0).at(0),
+          base = in.operands.at(address).at(0),
+          addend = in.operands.at(address + 1).at(0)](Warp& warp, Lanes lanes) {
+    Access access(warp, sizeof(T), global);
+    for_each_lane(lanes, [&](int lane) {
+      std::byte* memory = access.at(warp.get<Address>(base, lane) + offset);
+      T old{};
+      std::memcpy(&old, memory, sizeof(T));
+      const auto sum = static_cast<T>(old + warp.get<T>(addend, lane));
+      std::memcpy(memory, &sum, sizeof(T));
+      if (gives_old) {
+        warp.set(target, lane, old);
+      }
+    });
+  };
+}
+
 // mov with braces joins registers into one, or splits one. The first holds the lowest bits.
 Step repack(const Instruction& in, size_t bits) {
   return [bits, targets = in.operands.at(0), sources = in.operands.at(1)](Warp& warp, Lanes lanes) {
@@ -98,6 +121,10 @@ Step decode_movement(Instruction& instruction) {
   if (opcode == "ld" || opcode == "st") {
     return visit_number(instruction.take_last(),
                         [&]<class T>(T) { return transfer<T>(instruction); });
+  }
+  if ((opcode == "atom" || opcode == "red") && instruction.take("add")) {
+    return visit_number(instruction.take_last(),
+                        [&]<class T>(T) { return atomic_add<T>(instruction); });
   }
   if (opcode == "mov" && instruction.operands.at(0).size() != instruction.operands.at(1).size()) {
     return visit_integer(instruction.take_last(),
