@@ -9,6 +9,7 @@ MODULES = {
     "operators": "benchmarks.operators",
     "layers": "benchmarks.layers.command",
     "models": "benchmarks.models.command",
+    "detection": "benchmarks.detection",
     "allocator": "benchmarks.allocator",
     "memory": "benchmarks.memory",
     "weights": "benchmarks.weight_files",
