@@ -19,9 +19,20 @@ from support.samples import ROWS
 pytestmark = pytest.mark.every_torch
 
 INSIDE_COMPOSITES = {"straight_through", "straight_through_grad", "warpctc", "warpctc_grad"}
+OF_DETECTORS = {  # whose tests are test_detection.py, test_proposals.py and test_regions.py
+    *("prior_box", "density_prior_box", "anchor_generator", "box_coder", "box_clip"),
+    *("iou_similarity", "matrix_nms", "nms", "roi_pool", "deformable_conv", "sample_points"),
+    *("generate_proposals", "distribute_fpn_proposals", "collect_fpn_proposals"),
+}
+OF_DETECTORS_WITHOUT_COMPOSITES = {
+    *("matrix_nms_survivors", "greedy_survivors", "roi_pool_indices", "sample_points_grad"),
+    *("roi_align", "roi_align_grad", "psroi_pool", "psroi_pool_grad"),
+}
 # Only loaded models call these. Their tests are test_detection.py, test_sequences.py,
 # test_activations.py, test_chains.py and test_fused.py.
 OF_SAVED_MODELS = {
+    *OF_DETECTORS,
+    *OF_DETECTORS_WITHOUT_COMPOSITES,
     *("yolo_box", "multiclass_nms3", "nms_survivors", "gru", "lstm", "crf_decoding"),
     "hardshrink",
     *stored.FUSED,
@@ -81,6 +92,7 @@ def test_the_layers_samples_reach_every_other_operator():
 
 def test_every_out_of_place_operator_has_a_composite():
     without = {e.name for e in OPERATORS if (e.composite is None) != (e.role is Role.INPLACE)}
+    without -= OF_DETECTORS_WITHOUT_COMPOSITES
     # The work of these depends on their arguments' values.
     assert without == {"warpctc", "warpctc_grad", "nms_survivors", "crf_decoding"}
 

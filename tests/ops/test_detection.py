@@ -1,4 +1,4 @@
-"""yolo_box and multiclass_nms3. Real Paddle's answers are in the tests of the converters."""
+"""Priors, decoding and NMS by class. Real Paddle's answers are in the tests of the converters."""
 
 import numpy as np
 import pytest
@@ -156,6 +156,96 @@ def test_nms_sends_gradients_to_what_it_keeps(device):
     scores = torch.tensor([[[0.25, 0.75]]], device=device, requires_grad=True)
     ops.multiclass_nms3(boxes, scores, None, 0.5, -1, -1, background_label=-1)[0].sum().backward()
     assert (boxes.grad.tolist(), scores.grad.tolist()) == ([[[0] * 4, [1] * 4]], [[[0, 1]]])
+
+
+def test_matrix_nms(device):
+    random, found = np.random.default_rng(0), 0
+    choices = [[0.0, 0.25], [-1, 0, 5], [-1, -1, 0, 6], [0.0, 0.25], [False, True], [2.0], [-1, 1]]
+    for _ in range(25):
+        low = random.uniform(0, 3, (2, 8, 2))
+        boxes = np.concatenate([low, low + random.uniform(1, 3, low.shape)], -1)
+        scores = random.integers(0, 9, (2, 3, 8)) / 8
+        settings = [random.choice(each).item() for each in choices]
+        images = [
+            detection.matrix_nms(*pair, *settings) for pair in zip(boxes, scores, strict=True)
+        ]
+        rows = [(c, s, 8 * image + i) for image, each in enumerate(images) for c, s, i in each]
+        tensors = to_tensor(boxes, device), to_tensor(scores, device)
+        out, index, counts = ops.matrix_nms(*tensors, *settings)
+        assert counts.tolist() == list(map(len, images))
+        assert index.tolist() == [[i] for *_, i in rows]
+        expected = [[c, score, *boxes.reshape(-1, 4)[i]] for c, score, i in rows]
+        np.testing.assert_allclose(to_array(out), np.reshape(expected, (-1, 6)), atol=1e-14)
+        found += len(rows)
+    assert found > 150
+
+
+def test_matrix_nms_holds_the_decay_constant_in_its_gradient():
+    boxes = torch.tensor([[[0.0, 0, 4, 1], [0, 0, 1, 1]]], requires_grad=True)  # an IoU of 1/4
+    scores = torch.tensor([[[1.0, 0.5]]], requires_grad=True)
+    ops.matrix_nms(boxes, scores, 0, -1, -1, background_label=-1)[0][:, 1].sum().backward()
+    assert (scores.grad.tolist(), boxes.grad.any()) == ([[[1, 0.75]]], False)
+
+
+def test_matrix_nms_of_nan_and_of_no_boxes():
+    boxes, scores = apart(3), torch.tensor([[[0.75, torch.nan, 0.5]]])
+    boxes[0, 0, 0] = torch.nan
+    out = ops.matrix_nms(boxes, scores, 0, -1, -1, background_label=-1)[0]
+    assert out[:, 1].tolist() == [0.75, 0.5]
+    out, index, counts = ops.matrix_nms(boxes[:, :0], scores[..., :0], 0, -1, -1)
+    assert (out.shape, index.shape, counts.tolist()) == ((0, 6), (0, 1), [0])
+
+
+def test_decoding_undoes_encoding(device):
+    priors, targets = (torch.rand(rows, 4, device=device).cumsum(1) for rows in (3, 5))
+    codes = ops.box_coder(priors, None, targets, variance=[0.1, 0.1, 0.2, 0.2])
+    variances = priors.new_tensor([0.1, 0.1, 0.2, 0.2]).expand(3, 4)
+    decoded = ops.box_coder(priors, variances, codes, "decode_center_size")
+    torch.testing.assert_close(decoded, targets[:, None].expand(5, 3, 4))
+
+
+@pytest.mark.parametrize("autocast", [False, True])
+def test_anchors_of_a_half_type_are_rounded_once(autocast, device):
+    x = torch.empty(1, 1, 1, 300, dtype=torch.bfloat16, device=device)
+    with torch.autocast(device, x.dtype, enabled=autocast):
+        anchors, variances = ops.anchor_generator(x, [3.0], [1.0], [1.0] * 4, [3.0, 3.0])
+    expected = 3 * torch.arange(300.0, device=device)  # each anchor is its cell
+    assert torch.equal(anchors[0, :, 0, 0], expected if autocast else expected.to(x.dtype))
+    assert (variances.shape, variances.dtype) == (anchors.shape, anchors.dtype)
+
+
+MAP, BOXES, FOUR = torch.ones(1, 1, 2, 2), torch.ones(3, 4), [1.0] * 4
+DECODE = "decode_center_size"
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "message"),
+    [
+        ("prior_box", (MAP[0], MAP, [1.0], None, None, FOUR), "x must have 4 axes"),
+        ("prior_box", (MAP, MAP[0], [1.0], None, None, FOUR), "image must have 4 axes"),
+        ("prior_box", (MAP, MAP, [], None, None, FOUR), "from 1 to 4096 boxes, but it has 0"),
+        ("prior_box", (MAP, MAP, [1.0], FOUR, None, FOUR), "max_sizes must have 1 numbers or"),
+        ("prior_box", (MAP, MAP, [1.0], None, [0.0], FOUR), "aspect_ratios must be positive"),
+        ("prior_box", (MAP, MAP, [1.0], None, FOUR * 2000, FOUR), "at most 4096 numbers"),
+        ("prior_box", (MAP, MAP, [1.0], None, None, [1.0]), "variances must have 4 numbers"),
+        ("density_prior_box", (MAP, MAP, [1], FOUR, FOUR, FOUR), "densities must have 4 numbers"),
+        ("density_prior_box", (MAP, MAP, [2**32], [1.0], FOUR, FOUR), "densities must be from 1"),
+        ("density_prior_box", (MAP, MAP, [99], [1.0], [1.0], FOUR), "but it has 9801"),
+        ("anchor_generator", (MAP, FOUR, FOUR, FOUR, [8.0]), "stride must have 2 numbers"),
+        ("box_coder", (BOXES, None, BOXES, "other"), "code_type must be one of"),
+        ("box_coder", (BOXES, None, BOXES, DECODE), "target_box must have 3 axes"),
+        ("box_coder", (BOXES, None, BOXES[:, None], DECODE), "3 codes along axis 1"),
+        ("box_coder", (BOXES, None, BOXES[None], DECODE, True, 2), "axis must be from 0 to 1"),
+        ("box_coder", (BOXES, BOXES[:1], BOXES), "prior_box_var must have prior_box's shape"),
+        ("box_clip", (BOXES, torch.ones(1, 2), torch.tensor([3])), r"im_info .* \[1, 3\]"),
+        ("box_clip", (BOXES, torch.ones(1, 3), torch.tensor([4])), "must share out 3 boxes"),
+        ("iou_similarity", (BOXES, BOXES.T), "y must have 4 numbers for each box"),
+        ("matrix_nms", (BOXES[None], BOXES, 0, -1, -1), "scores must have 3 axes"),
+    ],
+)
+def test_the_other_operators_refuse(name, arguments, message):
+    with pytest.raises(RuntimeError, match=f"paddle_compat::{name}: .*{message}"):
+        getattr(ops, name)(*arguments)
 
 
 YOLO = {

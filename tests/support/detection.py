@@ -1,4 +1,4 @@
-"""yolo_box and NMS in NumPy, one box at a time."""
+"""yolo_box and the kinds of NMS in NumPy."""
 
 import itertools
 
@@ -90,3 +90,53 @@ def multiclass_nms3(
         found += rows
         counts.append(len(rows))
     return [[c, score, *boxes[i]] for c, score, i in found], [[i] for *_, i in found], counts
+
+
+def matrix_nms(boxes, scores, threshold, top_k, keep, post, gaussian, sigma, background):
+    """For one image's normalized boxes, with whole matrices. Returns rows of label, score, box."""
+    rows = []
+    for c in sorted(set(range(len(scores))) - {background}):
+        ranked = [i for i in np.argsort(-scores[c], kind="stable") if scores[c, i] > threshold]
+        ranked = ranked if top_k < 0 else ranked[:top_k]
+        ious = np.array([overlap(boxes[i], boxes[j], 0, False) for i in ranked for j in ranked])
+        ious = np.triu(ious.reshape(len(ranked), len(ranked)), 1)
+        worst = ious.max(0, initial=0)[:, None]
+        decays = np.exp((worst**2 - ious**2) * sigma) if gaussian else (1 - ious) / (1 - worst)
+        decayed = scores[c, ranked] * decays.min(0, initial=1)
+        rows += [(c, score, i) for score, i in zip(decayed, ranked, strict=True) if score > post]
+    rows.sort(key=lambda row: (-row[1], row[0], row[2]))
+    return rows if keep < 0 else rows[:keep]
+
+
+def plain_nms(boxes, threshold, pixel=0, eta=1, on_gpu=False):
+    """Of boxes that are best first. On a GPU, a gap of under a pixel leaves something shared."""
+    low, high = boxes[:, :2], boxes[:, 2:]
+    lengths = np.minimum(high[:, None], high) - np.maximum(low[:, None], low)
+    shared = np.where(lengths < -pixel * on_gpu, 0, lengths + pixel).prod(-1)
+    areas = (high - low + pixel).prod(-1)
+    with np.errstate(all="ignore"):
+        ious = shared / (areas[:, None] + areas - shared)
+    kept = []
+    for i in range(len(boxes)):
+        if not (ious[i, kept] > threshold).any():
+            kept.append(i)
+            threshold *= eta if eta < 1 and threshold > 0.5 else 1
+    return kept
+
+
+def proposals(scores, deltas, size, anchors, pre, post, threshold, least, eta, pixel, device):
+    """For one image, with variances of 1. Returns rows of a box and its score."""
+    scores, deltas = scores.transpose(1, 2, 0).ravel(), deltas.transpose(1, 2, 0).reshape(-1, 4)
+    rows = []
+    for i in np.argsort(-scores, kind="stable")[: pre or None]:
+        sides = anchors[i, 2:] - anchors[i, :2] + pixel
+        centre = anchors[i, :2] + sides * (0.5 + deltas[i, :2])
+        half = sides * np.minimum(np.exp(deltas[i, 2:]), 62.5) / 2
+        low, high = np.clip([centre - half, centre + half - pixel], 0, size[::-1] - pixel)
+        if (high - low + pixel >= max(least, 1)).all():
+            rows.append([*low, *high, scores[i]])
+    if not rows:
+        return np.zeros((1, 5))
+    rows = np.array(rows)
+    on_gpu = device == "cuda" and eta == 1
+    return rows[plain_nms(rows[:, :4], threshold, pixel, eta, on_gpu)[: post or None]]

@@ -83,6 +83,13 @@ class Grid {
   at::Tensor like_;
 };
 
+// The width and the height of a box with a square's area. Paddle finds them in float32.
+std::pair<double, double> sides_of(double square_side, double ratio) {
+  const auto side = static_cast<float>(square_side);
+  const float root = std::sqrt(static_cast<float>(ratio));
+  return {side * root, side / root};
+}
+
 // 1 first, and then each ratio that is new, with its inverse if `flip`.
 std::vector<float> distinct_ratios(const Arguments& args) {
   std::vector<float> ratios{1};
@@ -114,10 +121,10 @@ TensorVector prior_box(const Arguments& args) {
   std::vector<double> sizes;
   for (size_t i = 0; i < least.size(); ++i) {
     for (size_t j = 0; j < ratios.size(); ++j) {
-      const double root = std::sqrt(static_cast<double>(ratios[j]));
-      sizes.insert(sizes.end(), {least[i] * root, least[i] / root});
+      const auto [width, height] = sides_of(least[i], ratios[j]);
+      sizes.insert(sizes.end(), {width, height});
       if (j == square_follows && !greatest.empty()) {
-        sizes.insert(sizes.end(), 2, std::sqrt(least[i] * greatest[i]));
+        sizes.insert(sizes.end(), 2, std::sqrt(static_cast<float>(least[i] * greatest[i])));
       }
     }
   }
@@ -154,8 +161,8 @@ TensorVector density_prior_box(const Arguments& args) {
     const at::Tensor lattice = grid_cells(cell, densities[i], densities[i]).flatten(0, 1);
     for (const double ratio : ratios) {
       shifts.push_back((lattice.add(0.5) * spacing) - cell.div(2));
-      const double root = std::sqrt(ratio);
-      halves.push_back(grid.pairs({fixed[i] * root / 2, fixed[i] / root / 2}).expand_as(lattice));
+      const auto [width, height] = sides_of(fixed[i], ratio);
+      halves.push_back(grid.pairs({width / 2, height / 2}).expand_as(lattice));
     }
   }
   const at::Tensor centres = grid.centres() + at::cat(shifts);

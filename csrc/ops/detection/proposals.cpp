@@ -21,6 +21,8 @@ namespace {
 // The table of overlaps on a GPU grows with the square of the boxes, and for these it has 128 MiB.
 constexpr int64_t kMostBoxesOnCuda = 32768;
 constexpr int64_t kMostLevels = 64;
+// From it on, an image with no proposal gets one box of zeros.
+constexpr Release kNoEmptyImagesSince{2, 0};
 
 int pixel_of(const Arguments& args) {
   return args["pixel_offset"].toBool() ? 1 : 0;
@@ -186,7 +188,7 @@ at::Tensor is_valid_proposal(const Arguments& args, const at::Tensor& boxes,
   return size.ge(least).logical_and(has_centre_inside).all(-1);
 }
 
-// Gives the boxes, their scores and each image's count. An image with none gets one box of zeros.
+// Gives the boxes, their scores and each image's count.
 TensorVector generate_proposals(const Arguments& args) {
   check_proposal_inputs(args);
   const FullPrecision precision(args.name(), args.arg("scores"));
@@ -215,9 +217,12 @@ TensorVector generate_proposals(const Arguments& args) {
                                       args["pixel_offset"], args["post_nms_top_n"]})[0];
   }
 
-  stays = at::cat({stays, stays.any(1, /*keepdim=*/true).logical_not()}, 1);
+  const int64_t spare_rows = args.release() >= kNoEmptyImagesSince ? 1 : 0;
+  if (spare_rows > 0) {
+    stays = at::cat({stays, stays.any(1, /*keepdim=*/true).logical_not()}, 1);
+  }
   const auto kept = [&, places = where_true(stays)](const at::Tensor& rows) {
-    const at::Tensor with_zeros = at::constant_pad_nd(rows, {0, 0, 0, 1});
+    const at::Tensor with_zeros = at::constant_pad_nd(rows, {0, 0, 0, spare_rows});
     return precision.result(with_zeros.flatten(0, 1).index_select(0, places));
   };
   return {kept(boxes), kept(all_scores.gather(1, order).unsqueeze(2)), stays.sum(1).to(at::kInt)};
@@ -308,7 +313,7 @@ TORCH_LIBRARY_FRAGMENT(paddle_compat, m) {
                    "generate_proposals(Tensor scores, Tensor bbox_deltas, Tensor im_shape, "
                    "Tensor anchors, Tensor variances, int pre_nms_top_n, int post_nms_top_n, "
                    "float nms_thresh, float min_size, float eta=1., bool pixel_offset=True, "
-                   "Tensor? im_scale=None) -> (Tensor, Tensor, Tensor)",
+                   R"(Tensor? im_scale=None, *, str version="2.6") -> (Tensor, Tensor, Tensor))",
                    generate_proposals);
   define_composite(m,
                    "distribute_fpn_proposals(Tensor rois, Tensor rois_num, int min_level, "

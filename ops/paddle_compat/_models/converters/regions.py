@@ -111,12 +111,13 @@ def generate_proposals(
     pixel_offset: bool = True,
     has_scale: bool = False,
     context: Context,
+    version: str,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The older operator takes each image's scale after its height and width, and gives LoD."""
     tensors = (scores, bbox_deltas, im_shape.narrow(1, 0, 2), anchors, variances)
     options = (pre_nms_top_n, post_nms_top_n, nms_thresh, min_size, eta, pixel_offset)
     scale = im_shape.select(1, 2) if has_scale else None
-    results = ops.generate_proposals(*tensors, *options, scale)
+    results = ops.generate_proposals(*tensors, *options, scale, version=version)
     counts = results[2]
     offsets = offsets_of_counts(counts) if has_scale or gives_lod(context) else None
     boxes, probabilities = with_offsets(results[0], offsets), with_offsets(results[1], offsets)
