@@ -1,16 +1,22 @@
 """``load_model``: a saved Paddle model as a torch module."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
 
-from torch import fx
+from torch import Tensor, fx
 
 from paddle_compat._arguments import checked_version
 from paddle_compat._arrays import to_tensor
 from paddle_compat._files import FilePath, FormatError, explaining
 from paddle_compat._files.program import Format, Program
+from paddle_compat._models import edits
 from paddle_compat._models.module import LoadedModel
 from paddle_compat._models.training import Options
+
+if TYPE_CHECKING:
+    from paddle_compat._files.saved_model import SavedModel
 
 # For a file that does not name its release: the newest that writes the format by default.
 _NEWEST_WRITERS = {Format.PROGRAM_DESC: "2.6", Format.PIR: "3.3"}
@@ -49,8 +55,9 @@ def load_model(
     model, graph = load_literal(
         path, version=version, outputs=outputs, batch_norm=batch_norm, stop_gradient=stop_gradient
     )
-    rewrites.rewrite(model, graph, rewrites.SIMPLIFICATIONS)
+    rewrites.simplify(model, graph)
     model.graph = graph
+    model._as_loaded = edits.snapshot(model)
     return model
 
 
@@ -75,12 +82,23 @@ def load_literal(
     with explaining("load_model", "load", saved.graph_file):
         version = version or writers_rules(program)
         names = _output_names(program, outputs)
-        convert.check_supported(program, program.needed_for(names))
+        convert.check_supported(program, names)
     weights = {name: to_tensor(array) for name, array in saved.read_weights().items()}
     with explaining("load_model", "load", saved.graph_file):
         model, graph = convert.to_module(program, names, weights, version, options)
-    model.paddle_variables = saved.variables
+    remember_original(model, saved, weights)
     return model, graph
+
+
+def remember_original(
+    model: LoadedModel, saved: "SavedModel", weights: Mapping[str, Tensor]
+) -> None:
+    """Keeps what `save_model` needs, as the files may not last. `weights` are by variable."""
+    from paddle_compat._files.original import Original
+
+    original = Original.of(saved, {name: tuple(each.shape) for name, each in weights.items()})
+    model._original = SimpleNamespace(**vars(original))  # a pickle may name no private class
+    model.paddle_variables = saved.variables
 
 
 def writers_rules(program: Program) -> str:
