@@ -69,6 +69,8 @@ OPERATORS = tuple(each for each in ALL_OPERATORS if each.kind is not Kind.COMPOS
 
 # Inductor calls our CPU kernel for these, because its own code would miss our bound on the error.
 MORE_ACCURATE_ON_CPU = frozenset({"atan2"})
+# And for these on any device, because their form in ATen's operators is meant for exporters.
+FASTER_THAN_INDUCTOR = frozenset({"sample_points"})
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from paddle_compat._library import library_path
-from paddle_compat._registry import MORE_ACCURATE_ON_CPU, OPERATORS, Operator
+from paddle_compat._registry import FASTER_THAN_INDUCTOR, MORE_ACCURATE_ON_CPU, OPERATORS, Operator
 from paddle_compat._torch import private
 from paddle_compat._torch.calls import Call
 from paddle_compat._torch.composites import composites
@@ -43,6 +43,8 @@ def register_for_fake_tensors() -> None:
 
 def _needs_kernel(call: Call) -> bool:
     tensors = call.tensors.values()
+    if call.operator.name in FASTER_THAN_INDUCTOR:
+        return True
     if call.operator.name in MORE_ACCURATE_ON_CPU:
         return all(tensor.is_cpu for tensor in tensors)
     # Inductor skips roundings to a half type, which would move a bound off the values on it.
