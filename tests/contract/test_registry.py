@@ -20,10 +20,11 @@ pytestmark = pytest.mark.every_torch
 
 INSIDE_COMPOSITES = {"straight_through", "straight_through_grad", "warpctc", "warpctc_grad"}
 # Only loaded models call these. Their tests are test_detection.py, test_sequences.py,
-# test_activations.py, test_chains.py and test_fused.py.
+# test_activations.py, test_chains.py, test_fused.py and those of the converters.
 OF_SAVED_MODELS = {
     *("yolo_box", "multiclass_nms3", "nms_survivors", "gru", "lstm", "crf_decoding"),
-    "hardshrink",
+    *("conv3d", "conv3d_transpose", "avg_pool3d", "max_pool3d", "max_pool3d_with_mask"),
+    *("hardshrink", "gather_tree", "temporal_shift", "spectral_norm", "seeded_draws"),
     *stored.FUSED,
 }
 
@@ -81,8 +82,8 @@ def test_the_layers_samples_reach_every_other_operator():
 
 def test_every_out_of_place_operator_has_a_composite():
     without = {e.name for e in OPERATORS if (e.composite is None) != (e.role is Role.INPLACE)}
-    # The work of these depends on their arguments' values.
-    assert without == {"warpctc", "warpctc_grad", "nms_survivors", "crf_decoding"}
+    # The work of these depends on their arguments' values, or needs Paddle's own generator.
+    assert without == {"warpctc", "warpctc_grad", "nms_survivors", "crf_decoding", "seeded_draws"}
 
 
 @pytest.mark.filterwarnings("ignore:There is a performance drop")

@@ -12,8 +12,10 @@ ANSWERS = {name: answer for each in FAMILIES for name, answer in replay.answers(
 NAMES = sorted(ANSWERS)
 # The newest release of each case that loads.
 NEWEST = {name.rpartition("/")[0]: name for name in NAMES if not ANSWERS[name]["raises"]}
-# Only Paddle's GPU builds can save these, so test_edited_layers.py writes them into real files.
+# Only Paddle's GPU builds can save these, so test_edited_layers.py and test_gpu_only.py write them
+# into real files.
 IN_EDITED_FILES = {"depthwise_conv2d_bias", "depthwise_conv3d_bias", "sync_batch_norm"}
+IN_EDITED_FILES |= {"flash_attn", "rms_norm", "top_p_sampling"}
 
 
 @pytest.fixture(scope="module")

@@ -16,6 +16,7 @@ from torch import Tensor
 from paddle_compat._commands import CommandError
 from paddle_compat._commands.trials import Trial, as_tuple
 from paddle_compat._models.module import LoadedModel
+from paddle_compat._models.randomness import drawn_outputs
 
 _TOLERANCE = 1e-4  # of an output's largest value
 _FAINT = 1e-3  # an output below this, such as a text detector's on noise, shows little
@@ -33,7 +34,11 @@ def check(model: LoadedModel, trial: Trial, results: Sequence[Tensor], failure: 
     """Returns the lines to print, or raises an error whose text starts with `failure`."""
     rounding, worst, notes = _Rounding(model, trial), 0.0, []
     outputs = zip(model.output_names, _dense(results), _dense(trial.results), strict=True)
+    is_drawn = drawn_outputs(model, model.graph)
     for index, (name, result, expected) in enumerate(outputs):
+        if is_drawn[index] and (result.dtype, result.dim()) == (expected.dtype, expected.dim()):
+            notes.append(f"    {name!r} is random, so only its dtype and its rank are checked")
+            continue
         if result.dtype == expected.dtype and result.shape == expected.shape:
             error = _distance(result, expected)
             worst = max(worst, _largest(error))

@@ -15,7 +15,9 @@ _BATCH_NORMS = {"batch_norm", "batch_norm_", "sync_batch_norm", "sync_batch_norm
 # These read a float and give a float, with no gradient between the two. The first is `detach`.
 _WITHOUT_GRADIENT = {
     "share_data", "share_data_", "full_like", "empty_like", "fill_any_like", "fill_zeros_like",
-    "full_batch_size_like", "fill_constant_batch_size_like",
+    "full_batch_size_like", "fill_constant_batch_size_like", "bernoulli", "poisson",
+    "gaussian_random_batch_size_like", "uniform_random_batch_size_like", "top_p_sampling", "unique",
+    "unique_consecutive", "unique_with_counts", "bincount", "viterbi_decode",
 }  # fmt: skip
 
 

@@ -21,8 +21,8 @@ def composites() -> dict[Operator, Callable[..., Any]]:
 def decompositions() -> dict[Any, Callable[..., Any]]:
     """Return a table for ``ExportedProgram.run_decompositions`` that leaves only ATen operators.
 
-    The decomposed program runs where this package is not installed. The CTC loss, NMS and CRF
-    decoding have no such form, and stay.
+    The decomposed program runs where this package is not installed. The CTC loss, NMS, CRF
+    decoding and seeded draws have no such form, and stay.
     """
     table = {operator.op: composite for operator, composite in composites().items()}
     for operator in ALL_OPERATORS:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from paddle_compat._models.builder import Builder
 from paddle_compat._models.data_format import DataFormat, from_torch, to_torch
 from paddle_compat._models.table import Op, converts
 from paddle_compat._models.values import Value, is_since
@@ -83,6 +84,12 @@ def prelu(
     if mode == "channel":
         return from_torch(torch.prelu(to_torch(x, data_format), slopes), data_format)
     return torch.prelu(x, slopes)
+
+
+@converts("rrelu", pir="rrelu")
+def rrelu(x: Value, *, lower: float, upper: float, build: Builder) -> Tensor:
+    """The slope is random in train mode, and in eval mode halfway between its bounds."""
+    return torch.where(x >= 0, x, torch.rrelu(x, lower, upper, build.is_training(x)))
 
 
 @converts("hard_sigmoid", pir="hardsigmoid")

@@ -110,6 +110,11 @@ def heaviside(x: Value, y: Value) -> Tensor:
     return torch.where(x == 0, y, (x > 0).to(x.dtype))
 
 
+@converts(pir="copysign")
+def copysign(x: Value, y: Value) -> Tensor:
+    return torch.copysign(x, y)
+
+
 def _as_element(number: Number, x: Value) -> Number:
     """Paddle converts an operator's numbers to the dtype of `x`, so integers stay integers."""
     if not x.holds_integers:

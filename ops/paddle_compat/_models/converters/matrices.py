@@ -95,6 +95,14 @@ def diag_embed(x: Value, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> 
     return x.diag_embed(offset, dim1, dim2)
 
 
+@converts("fill_diagonal_tensor", pir="fill_diagonal_tensor")
+def diagonal_scatter(
+    x: Value, y: Value, *, offset: int = 0, dim1: int = 0, dim2: int = 1
+) -> Tensor:
+    """As in Paddle, y gets no gradient."""
+    return x.diagonal_scatter(y.detach(), offset, dim1, dim2)
+
+
 @converts("diag_v2", Op("diag", sources={"x": "Diagonal"}), pir="diag")
 def diag(x: Value, *, offset: int = 0, padding_value: float = 0.0) -> Tensor:
     """A matrix's diagonal, or the matrix with a vector on its diagonal."""

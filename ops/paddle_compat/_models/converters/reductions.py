@@ -158,7 +158,7 @@ def frobenius_norm(
     return torch.linalg.vector_norm(x, 2.0, reduced_axes(x.rank, axis, reduce_all), keepdim)
 
 
-@converts("norm")
+@converts("norm", pir="norm")
 def l2_normalize(x: Value, *, axis: int, epsilon: float = 1e-10) -> Tensor:
     return x / torch.sqrt((x * x).sum([axis], True) + epsilon)
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from paddle_compat._models.builder import Builder
 from paddle_compat._models.data_format import DataFormat, for_ops, from_torch, to_torch
@@ -71,6 +72,31 @@ def interpolate(
         return from_torch(_nearest_aligned(to_torch(x, data_format), size, build), data_format)
     options = (interp_method, align_corners, align_mode, for_ops(data_format))
     return ops.interpolate(x, size, scale, *options, version=version)
+
+
+@converts(
+    pir=Op(
+        "interp_antialias",
+        inputs=("x", "OutSize", "SizeTensor", "Scale"),
+        sources=_SOURCES,
+        ignores=("out_d", "align_mode"),
+    )
+)
+def interpolate_antialiased(
+    x: Value,
+    size: list[Size] | None,
+    scale: list[float] | None,
+    *,
+    out_h: int = 0,
+    out_w: int = 0,
+    interp_method: Literal["bilinear", "bicubic"] = "bilinear",
+    align_corners: bool = True,
+    data_format: DataFormat = "NCHW",
+) -> Tensor:
+    sizing = (None, scale) if scale and not size else (size or [out_h, out_w], None)
+    image = to_torch(x, data_format)
+    out = functional.interpolate(image, *sizing, interp_method, align_corners, antialias=True)
+    return from_torch(out, data_format)
 
 
 def _nearest_aligned(image: Tensor, sizes: list[int], build: Builder) -> Tensor:

@@ -47,8 +47,8 @@ CASES = [
         "partial",
         saved_as(
             lambda *x: [
-                paddle._C_ops.partial_concat(list(x), 1, 2),
-                paddle._C_ops.partial_sum(list(x), 2, -1),
+                paddle.base.core.pir.ops.partial_concat(list(x), 1, 2),
+                paddle.base.core.pir.ops.partial_sum(list(x), 2, -1),
             ],
             lambda x, y: [paddle.concat([x[:, 1:3], y[:, 1:3]], 1), x[:, 2:] + y[:, 2:]],
         ),
@@ -57,6 +57,20 @@ CASES = [
         **NEWEST,
     ),
     function("heaviside", lambda x, y: paddle.heaviside(x, y), TIED, Input([4])),
+    function("copysign", lambda x, y: paddle.copysign(x, y), TIED, Input([4]), **NEWEST),
+    function("rrelu", lambda x: F.rrelu(x, 0.125, 0.5, training=False), Input([None, 4])),
+    layer(
+        "weight_norm", lambda: paddle.nn.utils.weight_norm(paddle.nn.Linear(4, 2)), Input([None, 4])
+    ),
+    function(
+        "antialias",
+        lambda x: [
+            F.interpolate(x, [2, 3], mode="bilinear", antialias=True),
+            F.interpolate(x, scale_factor=0.7, mode="bicubic", antialias=True),
+        ],
+        Input([1, 1, (5, 6), (7, 4)], "float32"),
+        **NEWEST,
+    ),
     function("logcumsumexp", lambda x: [paddle.logcumsumexp(x), paddle.logcumsumexp(x, 0)], X),
     function(
         "equal_all",

@@ -7,11 +7,26 @@ from parity.converters.case import F, Input, function, op, static
 LENGTHS = Input([(4, 5)], "int64", 1, 4, including=[1, 0, 4])
 TRANSITION = Input([4, 4], step=0.5)
 Y = Input([None, 1], gradient=False, lengths=([2, 0, 3], [1, 2]))
+QUERY, KEY = Input([1, (2, 3), 2, 4]), Input([1, (3, 4), 2, 4])
+ONE_KEY = Input([1, (3, 4), 1, 4])
+MASK = Input([1, 1, (2, 3), (3, 4)], gradient=False)
 JAGGED = {"data_dependent": True, "cannot": {"script": "TorchScript has no jagged tensors"}}
 
 
 def viterbi(x, transition, lengths):
     return [paddle.text.viterbi_decode(x, transition, lengths, flag) for flag in (True, False)]
+
+
+def attention(q, k, v, mask=None, causal=False):
+    q, k, v = (each.transpose([0, 2, 1, 3]) for each in (q, k, v))
+    scores = paddle.matmul(q, k, transpose_y=True) / 2
+    if mask is not None:
+        scores = scores + mask
+    if causal:  # the last query sees every key
+        rows, columns = (paddle.arange(paddle.shape(each)[2]) for each in (q, k))
+        is_hidden = columns - columns[-1] > (rows - rows[-1]).unsqueeze(1)
+        scores = scores - is_hidden.astype("float64") * 1e30
+    return paddle.matmul(F.softmax(scores), v).transpose([0, 2, 1, 3])
 
 
 CASES = [
@@ -59,6 +74,21 @@ CASES = [
         Input([None, 2], lengths=([2, 1, 1], [1, 3])),
         Y,
         **JAGGED,
+    ),
+    # tests/models/test_gpu_only.py puts one operator in place of the steps of each of these.
+    function("attention", attention, QUERY, KEY, KEY, MASK),
+    function("causal_attention", lambda *x: attention(*x, causal=True), QUERY, ONE_KEY, ONE_KEY),
+    function(
+        "rms_norm",
+        lambda x, w: x * (x.square().mean(-1, keepdim=True) + 0.25).rsqrt() * w,
+        Input([None, 4]),
+        Input([4]),
+        releases=["3.3.1"],
+    ),
+    function(
+        "likeliest",
+        lambda x, ps, least: (x * ps + least).topk(1),
+        *[Input([None, width], gradient=False) for width in (4, 1, 1)],
     ),
     function(
         "scaled_dot_product_attention",

@@ -61,6 +61,12 @@ CASES = [
     function("cross_first", lambda x, y: paddle.cross(x, y), Input([2, 3, 3]), Input([2, 3, 3])),
     function("cross_varying", lambda x, y: paddle.cross(x, y), ROWS, ROWS, data_dependent=True),
     function("diagonal", lambda x: [x.diagonal(), x.diagonal(-1, -1, 1)], BLOCK),
+    function(
+        "diagonal_scatter",
+        lambda x, y: paddle.diagonal_scatter(x, y, 1),
+        Input([3, 4]),
+        Input([3]),
+    ),
     function("trace", lambda x: [paddle.trace(x), paddle.trace(x, 1, 1, 2)], BLOCK),
     static(
         "old_trace",

@@ -81,7 +81,8 @@ CASES = [
         ],
         PLANE,
     ),
-    of_reals("stft", lambda x: paddle.signal.stft(x, 4, 2), x=WAVE),
+    # The product makes it contiguous. 2.6.2's dynamic as_real misreads a tensor that is not.
+    of_reals("stft", lambda x: paddle.signal.stft(x, 4, 2) * 2, x=WAVE),
     function("istft", there_and_back, Input([2, 8])),
     static(
         "stft_op",

@@ -133,11 +133,11 @@ CASES = [
         lambda x: [
             F.max_unpool2d(*F.max_pool2d(x, 2, return_mask=True), 2),
             F.max_unpool2d(
-                *F.max_pool2d(x, 3, 2, 1, return_mask=True), 3, 2, 1, output_size=[4, 5]
+                *F.max_pool2d(x, 3, 2, 1, return_mask=True), 3, 2, 1, output_size=[4, 6]
             ),
             F.max_unpool1d(*F.max_pool1d(x[:, 0], 2, return_mask=True), 2),
         ],
-        Input([None, 2, 4, 5]),
+        Input([None, 2, 4, 6]),
     ),
     function(
         "unpool3d",
