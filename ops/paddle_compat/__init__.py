@@ -6,11 +6,13 @@ from paddle_compat._audit.rules import rules
 from paddle_compat._compare import compare, recorder_path
 from paddle_compat._indexing import gather, scatter, split
 from paddle_compat._library import cmake_prefix_path, library_path
+from paddle_compat._models.control_flow import Block, If, OptimizedBlock, While
 from paddle_compat._models.loading import load_model
 from paddle_compat._models.module import LoadedModel, OptimizedModel
 from paddle_compat._models.optimizing import optimize
 from paddle_compat._param_attr import L2Decay, ParamAttr
 from paddle_compat._torch.composites import decompositions
+from paddle_compat._weights.exports import save_model
 from paddle_compat._weights.saving import load, save
 from paddle_compat._weights.weights import load_weights, save_weights
 from paddle_compat.functional import (
@@ -35,10 +37,14 @@ from paddle_compat.functional import round as round
 
 __version__ = "0.4.0.dev0"
 __all__ = [
+    "Block",
+    "If",
     "L2Decay",
     "LoadedModel",
+    "OptimizedBlock",
     "OptimizedModel",
     "ParamAttr",
+    "While",
     "atan2",
     "audit",
     "clip",
@@ -64,6 +70,7 @@ __all__ = [
     "round_",
     "rules",
     "save",
+    "save_model",
     "save_weights",
     "scatter",
     "split",

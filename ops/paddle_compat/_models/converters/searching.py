@@ -1,4 +1,4 @@
-"""Operators that find elements by their values: distinct ones, ranks, counts and running extremes."""
+"""Operators that find elements by value: distinct ones, ranks, counts and running extremes."""
 
 from collections.abc import Callable
 
