@@ -95,6 +95,7 @@ class Builder:
         self.tree = Tree()
         self._keys = {name: self.tree.key_for(w.name) for name, w in program.weights.items()}
         self._used: set[str] = set()
+        self._outer_operations = set(map(id, program.operations))
         self._variables: dict[str, Value | Known | Array] = {}
         self._add_inputs()
         self._float = self._usual_float()
@@ -174,6 +175,13 @@ class Builder:
             self._used.add(name)
             self.write(name, self._attribute(self._keys[name]))
         return self._variables[name]
+
+    def can_overwrite(self, weight: str) -> bool:
+        """Whether every call writes it here before any read, as weight_norm does in Paddle 2.
+
+        Then nothing passes from one call to the next, and it is a variable like any other.
+        """
+        return weight not in self._used and id(self.tracer.operation) in self._outer_operations
 
     def value(self, name: str) -> Value:
         held = self.read(name)

@@ -162,7 +162,7 @@ def _write(
     name: str, result: Tensor | Known | Array, offsets: Tensor | None, build: Builder
 ) -> None:
     program = build.program
-    if name in program.weights:
+    if name in program.weights and not build.can_overwrite(name):
         raise UnsupportedError("it writes to a weight, which is not supported")
     if isinstance(result, Array):
         build.write(name, result)
