@@ -86,6 +86,19 @@ def test_a_convolution_that_adds_its_bias(recorded, name, plain, fused):
     case.check()
 
 
+def test_partial_concat_and_sum_in_pir(recorded):
+    case, graph = recorded("assorted/joined/3.3.1")
+    with graphs.editing(graph) as tree:
+        concat, add_n = graphs.operations(tree, "concat", "add_n")
+        del concat["I"][1:]
+        for operation, kind in ((concat, "partial_concat"), (add_n, "partial_sum")):
+            graphs.set_type(operation, kind)
+            graphs.set_attribute(operation, "start_index", 1)
+            graphs.set_attribute(operation, "length", 2)
+    x, y = torch.tensor([[[1.0, 2, 3, 4]], [[10, 20, 30, 40]]], dtype=torch.float64)
+    assert [each.tolist() for each in case.module()(x, y)] == [[[2, 3, 20, 30]], [[22, 33]]]
+
+
 @pytest.mark.parametrize(
     ("name", "kind", "attribute", "value", "message"),
     [

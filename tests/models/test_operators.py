@@ -17,6 +17,7 @@ NEWEST = {name.rpartition("/")[0]: name for name in NAMES if not ANSWERS[name]["
 # into real files.
 IN_EDITED_FILES = {"depthwise_conv2d_bias", "depthwise_conv3d_bias", "sync_batch_norm"}
 IN_EDITED_FILES |= {"flash_attn", "rms_norm", "top_p_sampling"}
+IN_EDITED_FILES |= {"partial_concat", "partial_sum"}  # in PIR, which has them only by translation
 
 
 @pytest.fixture(scope="module")

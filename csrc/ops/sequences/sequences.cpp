@@ -257,6 +257,8 @@ TensorVector temporal_shift(const Arguments& args) {
   const int64_t frames = args["seg_num"].toInt();
   const auto ratio = static_cast<float>(args["shift_ratio"].toDouble());
   PADDLE_COMPAT_CHECK(args.name(), frames > 0, "seg_num must be positive, but it is ", frames);
+  PADDLE_COMPAT_CHECK_SYMBOLIC(args.name(), (x.sym_size(0) % frames).sym_eq(0), "the batch of ",
+                               x.sym_size(0), " is not a multiple of seg_num, which is ", frames);
   PADDLE_COMPAT_CHECK(args.name(), 0 <= ratio && ratio <= 0.5F,
                       "shift_ratio must be from 0 to 0.5, but it is ", ratio);
   const auto channels = static_cast<float>(x.sym_size(1).guard_int(__FILE__, __LINE__));

@@ -10,6 +10,8 @@ IS_FLUID = paddle.__version__ < "2"
 fluid = paddle.fluid if IS_FLUID else paddle.base
 F = None if IS_FLUID else paddle.nn.functional
 
+NOT_IN_ONNX = {"cannot": {"onnx": "torch cannot export it"}}  # options for a case
+
 _SIZES = [(2, 3), (3, 4), (4, 7), (5, 6), (3, 2), (2, 3)]  # of None, by its position
 
 

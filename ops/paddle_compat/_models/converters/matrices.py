@@ -100,7 +100,8 @@ def diagonal_scatter(
     x: Value, y: Value, *, offset: int = 0, dim1: int = 0, dim2: int = 1
 ) -> Tensor:
     """As in Paddle, y gets no gradient."""
-    return x.diagonal_scatter(y.detach(), offset, dim1, dim2)
+    values = y.detach().reshape_as(x.diagonal(offset, dim1, dim2))
+    return x.diagonal_scatter(values, offset, dim1, dim2)
 
 
 @converts("diag_v2", Op("diag", sources={"x": "Diagonal"}), pir="diag")

@@ -158,9 +158,11 @@ def frobenius_norm(
     return torch.linalg.vector_norm(x, 2.0, reduced_axes(x.rank, axis, reduce_all), keepdim)
 
 
-@converts("norm", pir="norm")
-def l2_normalize(x: Value, *, axis: int, epsilon: float = 1e-10) -> Tensor:
-    return x / torch.sqrt((x * x).sum([axis], True) + epsilon)
+@converts(Op("norm", outputs=("Out", "Norm")), pir="norm")
+def l2_normalize(x: Value, *, axis: int, epsilon: float = 1e-10) -> tuple[Tensor, Tensor]:
+    """As in Paddle, no gradient comes back through the second output."""
+    norm = torch.sqrt((x * x).sum([axis], True) + epsilon)
+    return x / norm, norm.detach()
 
 
 def _running(x: Tensor, method: str, axis: int, exclusive: bool, reverse: bool) -> Tensor:

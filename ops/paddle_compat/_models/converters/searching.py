@@ -30,8 +30,9 @@ def unique(
 
     Unless they are sorted, they are in the order of their first appearance.
     """
-    found = build.call(formulas.unique, x.detach(), axis[0] if axis else None)
-    values, firsts, places, counts = found[0], found[1], found[2], found[3]
+    wide = x.long() if x.holds_integers else x.detach()  # onnxruntime takes no int32
+    found = build.call(formulas.unique, wide, axis[0] if axis else None)
+    values, firsts, places, counts = found[0].to(x.dtype), found[1], found[2], found[3]
     if not is_sorted:
         order = firsts.sort()[1]
         values, firsts, counts = values[order], firsts[order], counts[order]

@@ -2,7 +2,16 @@
 
 import paddle
 
-from parity.converters.case import F, Input, function, layer, op, parameter, saved_as, static
+from parity.converters.case import (
+    NOT_IN_ONNX,
+    F,
+    Input,
+    function,
+    layer,
+    op,
+    parameter,
+    static,
+)
 
 X = Input([None, (4, 5)])
 TIED = Input([None, 4], step=1)
@@ -43,25 +52,27 @@ CASES = [
     function("dist_tied", distances, TIED, Input([4], step=1)),
     static("old_dist", lambda x, y: op("dist", {"X": x, "Y": y}, p=2.0), X, X),
     static("partial", partial, Input([None, 4]), Input([None, 4])),
-    function(
-        "partial",
-        saved_as(
-            lambda *x: [
-                paddle.base.core.pir.ops.partial_concat(list(x), 1, 2),
-                paddle.base.core.pir.ops.partial_sum(list(x), 2, -1),
-            ],
-            lambda x, y: [paddle.concat([x[:, 1:3], y[:, 1:3]], 1), x[:, 2:] + y[:, 2:]],
-        ),
+    function(  # test_edited_layers.py makes these partial, which Paddle 3's Python cannot
+        "joined",
+        lambda x, y: [paddle.concat([x, y], 1), paddle.add_n([x, y])],
         Input([None, 4]),
         Input([None, 4]),
         **NEWEST,
     ),
     function("heaviside", lambda x, y: paddle.heaviside(x, y), TIED, Input([4])),
-    function("copysign", lambda x, y: paddle.copysign(x, y), TIED, Input([4]), **NEWEST),
-    function("rrelu", lambda x: F.rrelu(x, 0.125, 0.5, training=False), Input([None, 4])),
-    layer(
-        "weight_norm", lambda: paddle.nn.utils.weight_norm(paddle.nn.Linear(4, 2)), Input([None, 4])
+    function(
+        "copysign", lambda x, y: paddle.copysign(x, y), TIED, Input([4]), **NEWEST, **NOT_IN_ONNX
     ),
+    function(
+        "rrelu", lambda x: F.rrelu(x, 0.125, 0.5, training=False), Input([None, 4]), **NOT_IN_ONNX
+    ),
+    layer(
+        "weight_norm",
+        lambda: paddle.nn.Sequential(paddle.nn.utils.weight_norm(paddle.nn.Linear(4, 2))),
+        Input([None, 4]),
+        releases=["2.6.2"],  # 3.3.1 saves the weight that the layer last computed
+    ),
+    function("norm", lambda x: paddle._C_ops.norm(x, 1, 0.25, False), X, **NEWEST),
     function(
         "antialias",
         lambda x: [
@@ -69,6 +80,7 @@ CASES = [
             F.interpolate(x, scale_factor=0.7, mode="bicubic", antialias=True),
         ],
         Input([1, 1, (5, 6), (7, 4)], "float32"),
+        cannot={"compile": "torch fails on sizes that vary", "onnx": "torch ignores the scale"},
         **NEWEST,
     ),
     function("logcumsumexp", lambda x: [paddle.logcumsumexp(x), paddle.logcumsumexp(x, 0)], X),
@@ -78,7 +90,9 @@ CASES = [
         Input([None, 2], "int64", 1, 1),
         Input([2, 2], "int64", 1, 1),
     ),
-    function("is_empty", lambda x: [paddle.is_empty(x), paddle.is_empty(x[2:])], X),
+    function(
+        "is_empty", lambda x: [paddle.is_empty(x), paddle.is_empty(x[2:])], X, data_dependent=True
+    ),
     function("crop", lambda x: [paddle.crop(x, [1, -1], [1, 2]), paddle.crop(x, [2, 3])], X),
     function(
         "multiplex",

@@ -23,7 +23,7 @@ def attention(q, k, v, mask=None, causal=False):
     if mask is not None:
         scores = scores + mask
     if causal:  # the last query sees every key
-        rows, columns = (paddle.arange(paddle.shape(each)[2]) for each in (q, k))
+        rows, columns = paddle.arange(paddle.shape(q)[2]), paddle.arange(paddle.shape(k)[2])
         is_hidden = columns - columns[-1] > (rows - rows[-1]).unsqueeze(1)
         scores = scores - is_hidden.astype("float64") * 1e30
     return paddle.matmul(F.softmax(scores), v).transpose([0, 2, 1, 3])

@@ -3,7 +3,7 @@
 import numpy as np
 import paddle
 
-from parity.converters.case import F, Input, function, op, static
+from parity.converters.case import NOT_IN_ONNX, F, Input, function, op, static
 
 
 def dominant(shape, random):
@@ -15,7 +15,6 @@ def dominant(shape, random):
 SQUARE = Input([None, 3, 3], values=dominant)
 BLOCK = Input([2, None, (4, 3)])
 ROWS = Input([None, 3])
-NOT_IN_ONNX = {"cannot": {"onnx": "ONNX has no such operator"}}
 
 CASES = [
     function("inverse", lambda x: paddle.inverse(x), SQUARE, **NOT_IN_ONNX),

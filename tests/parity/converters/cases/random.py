@@ -70,6 +70,14 @@ def multinomial(shares):
     ]
 
 
+def in_a_loop(x):
+    """Draws that repeated would have a larger variance."""
+    total = paddle.zeros([5000])
+    for _ in range(paddle.shape(x)[0]):
+        total = total + paddle.randn([5000])
+    return has_moments(total / paddle.shape(x)[0].astype(total.dtype).sqrt(), 0, 1)
+
+
 def gumbel_shares(shares):
     choices = F.gumbel_softmax((shares + 1e-30).log().tile([5000, 1]), hard=True)
     return is_near(choices.mean(0), shares, 0.05)
@@ -130,6 +138,7 @@ CASES = [
         Input([1], values=[3], gradient=False),
         **NO_POISSON,
     ),
+    function("in_a_loop", in_a_loop, X, data_dependent=True),
     function("multinomial", multinomial, SHARES),
     function("gumbel_softmax", gumbel_shares, SHARES),
     function("gumbel_softmax_gradient", gumbel_gradient, Input([None, 3])),

@@ -2,12 +2,13 @@
 
 import paddle
 
-from parity.converters.case import Input, function, op, static
+from parity.converters.case import NOT_IN_ONNX, Input, function, op, static
 
 WAVE = Input([None, (8, 11)])
 PLANE = Input([2, (3, 4), (4, 5)])
 PAIRS = Input([(3, 2), (4, 5), 2])
 WINDOW = Input([4], low=0.5, high=1, gradient=False)
+FIXED_IN_ONNX = {"cannot": {"onnx": "torch fixes the length of the result"}}
 EXP = (2e-7, "Paddle's complex exp is in float32")
 
 
@@ -45,8 +46,13 @@ CASES = [
     of_reals("ihfft", lambda x: paddle.fft.ihfft(x)),
     of_reals("rfft_padded", lambda x: paddle.fft.rfft(x, 8), x=Input([None, 5])),
     of_pairs("fft", lambda z: paddle.fft.fft2(z), lambda z: paddle.fft.ifft(z, norm="ortho")),
-    of_pairs("irfft", lambda z: paddle.fft.irfft(z), lambda z: paddle.fft.irfft2(z, norm="ortho")),
-    of_pairs("hfft", lambda z: paddle.fft.hfft(z, norm="forward")),
+    of_pairs(
+        "irfft",
+        lambda z: paddle.fft.irfft(z),
+        lambda z: paddle.fft.irfft2(z, norm="ortho"),
+        **FIXED_IN_ONNX,
+    ),
+    of_pairs("hfft", lambda z: paddle.fft.hfft(z, norm="forward"), **FIXED_IN_ONNX),
     function(
         "irfft_odd",
         lambda x: paddle.fft.irfft2(paddle.as_complex(x), [3, 5]),
@@ -58,11 +64,15 @@ CASES = [
     of_pairs("angle", lambda z: z.angle()),
     of_pairs("arithmetic", lambda z: z * z + z, lambda z: z * 0.5 + 0.25, lambda z: z / (z + 5)),
     of_pairs("sum", lambda z: z.sum(0)),
-    of_pairs("mean", lambda z: z.mean(1), releases=["3.3.1"]),
+    of_pairs(
+        "mean", lambda z: z.mean(1), releases=["3.3.1"], cannot={"export": "torch fixes the count"}
+    ),
     function(
         "complex", lambda x, y: paddle.as_real(paddle.complex(x, y)), WAVE, Input([1, (8, 11)])
     ),
-    of_reals("phase", lambda x: paddle.exp(x * 1j), releases=["3.3.1"], tolerance=EXP),
+    of_reals(
+        "phase", lambda x: paddle.exp(x * 1j), releases=["3.3.1"], tolerance=EXP, **NOT_IN_ONNX
+    ),
     function(
         "frame",
         lambda x: [

@@ -1,11 +1,11 @@
 """3-D convolution and pooling, unpooling, and the other operators on windows and clips."""
 
-from parity.converters.case import F, Input, function, op, parameter, static
+from parity.converters.case import NOT_IN_ONNX, F, Input, function, op, parameter, static
 
-VOLUME = Input([1, 2, (5, 4), (4, 3), 3])
+VOLUME = Input([1, 2, (5, 4), (4, 5), 3])
 VOLUME_LAST = Input([1, (4, 5), (4, 3), 3, 2])
 TIED = Input(VOLUME.shape, step=1)
-SMALL = Input([1, 2, (2, 3), 2, (3, 2)])
+SMALL = Input([1, 2, (3, 4), 2, (4, 3)])
 SMALL_LAST = Input([1, (2, 3), 2, 2, 2])
 KERNEL = Input([2, 1, 2, 3, 2])
 UNEVEN = [0, 1, 1, 0, 1, 1]
@@ -122,7 +122,12 @@ CASES = [
         ],
         TIED,
     ),
-    function("adaptive_max_pool3d", lambda x: F.adaptive_max_pool3d(x, [3, 2, 2], True), TIED),
+    function(
+        "adaptive_max_pool3d",
+        lambda x: F.adaptive_max_pool3d(x, [3, 2, 2], True),
+        TIED,
+        **NOT_IN_ONNX,
+    ),
     static(
         "old_max_pool3d_mask",
         lambda x: with_mask("max_pool3d_with_index", x, ksize=[2, 2, 2], strides=[2, 1, 2]),
@@ -144,7 +149,7 @@ CASES = [
         lambda x: F.max_unpool3d(*F.max_pool3d(x, 2, return_mask=True), 2),
         Input([None, 1, 2, 4, 2]),
     ),
-    static("old_unpool", old_unpool, Input([1, 2, (4, 2), (4, 6)]), releases=["1.8.5"]),
+    static("old_unpool", old_unpool, Input([1, 2, (6, 4), (4, 6)]), releases=["1.8.5"]),
     function(
         "fold",
         lambda x: [F.fold(x, [3, 4], 2), F.fold(x, [4, 4], 2, [2, 1], [1, 0], [1, 2])],
