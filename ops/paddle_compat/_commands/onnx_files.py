@@ -27,7 +27,7 @@ def write(job: Job, path: Path) -> Runner:
         model = opsets.lowered(translate(max(opset, opsets.LOWEST_OF_TORCH)), opset)
         torch.onnx.ONNXProgram(model, None).save(path)
         try:
-            run = _runner(path)
+            run = _runner(path, len(job.model.output_names))
         except Exception:
             if opset >= opsets.DEFAULT:  # find the node that onnxruntime refuses
                 translate(opset, lambda piece: _session(ir.to_proto(piece).SerializeToString()))
@@ -55,11 +55,12 @@ def _session(model: Path | bytes) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(model, settings, ["CPUExecutionProvider"])
 
 
-def _runner(path: Path) -> Runner:
+def _runner(path: Path, count: int) -> Runner:
+    """It gives the model's own outputs, and not the offsets that may follow them."""
     session = _session(path)
 
     def run(*tensors: Tensor) -> list[Tensor]:
         feed = {x.name: t.numpy() for x, t in zip(session.get_inputs(), tensors, strict=True)}
-        return list(map(torch.from_numpy, session.run(None, feed)))
+        return list(map(torch.from_numpy, session.run(None, feed)[:count]))
 
     return run

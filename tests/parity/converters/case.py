@@ -82,7 +82,7 @@ class Case:
     load            keywords for load_model
     raises          a pattern for the error with which load_model must refuse it. It is not run
     tolerance       (share of the largest value, the reason why the usual one is too small)
-    data_dependent  its shapes depend on values, so that it is not traced, compiled or exported
+    data_dependent  its shapes depend on values, so that of the exporters only ONNX gets it
     cannot          {"script", "trace", "compile", "export" or "onnx": the reason}
     """
 

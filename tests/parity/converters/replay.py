@@ -215,10 +215,15 @@ class Recorded:
         session = onnxruntime.InferenceSession(onnx_ir.to_proto(model).SerializeToString())
         for arguments, run in zip(calls, self.runs, strict=True):
             feed = {x.name: v.numpy() for x, v in zip(session.get_inputs(), arguments, strict=True)}
-            outputs = [
-                torch.tensor(ours.astype(theirs.dtype) if ours.dtype.kind == "f" else ours)
-                for ours, theirs in zip(session.run(None, feed), run["outputs"], strict=True)
-            ]
+            results = list(map(torch.tensor, session.run(None, feed)))
+            offsets, outputs = iter(results[len(run["outputs"]) :]), []
+            for ours, theirs in zip(results, run["outputs"], strict=False):
+                dense, expected = ours, theirs["values"] if isinstance(theirs, dict) else theirs
+                if ours.is_floating_point():
+                    dense = ours.to(torch.tensor(expected).dtype)
+                if isinstance(theirs, dict):
+                    dense = torch.nested.nested_tensor_from_jagged(dense, next(offsets))
+                outputs.append(dense)
             self.compare_outputs(outputs, run, at_least=TOLERANCES["float32"])
 
     def other_checks(self, compilers=False):
@@ -227,7 +232,9 @@ class Recorded:
             return []
         ways = ["pickle", "optimize", "script"]
         if compilers and not self.data_dependent:
-            ways += ["trace", "compile", "export", "onnx"]
+            ways += ["trace", "compile", "export"]
+        if compilers and not any(isinstance(each, dict) for each in self.runs[0]["inputs"]):
+            ways += ["onnx"]
         skipped = set(self.cannot)
         if self.training:
             skipped |= {"optimize", "onnx"}

@@ -23,6 +23,7 @@ from torch import Tensor, fx
 from paddle_compat._models.export.examples import Examples, leaves, map_leaves
 from paddle_compat._models.export.forms import OnnxInterpreter
 from paddle_compat._models.export.onnx_flow import ControlFlowWriter, Scope
+from paddle_compat._models.export.onnx_nodes import add
 from paddle_compat._models.export.pieces import NUMBER_DTYPES, ExportError, Input, Output, Piece
 from paddle_compat._models.generated import placeholders
 from paddle_compat._models.module import LoadedModel
@@ -51,24 +52,28 @@ def translate(
     graph = translator.main
     for node, open_axes in zip(placeholders(model.graph), axes, strict=True):
         graph.inputs.append(_value_like(examples[node], node.name, open_axes))
-    results = leaves(translator.block(model, list(graph.inputs), graph))
+    results = translator.block(model, list(graph.inputs), graph)
     translator.flow.arrays.settle_dtypes()
-    returned = fx.node.map_arg(model.graph.output_node().args[0], examples.__getitem__)
-    input_sizes = {size for each in graph.inputs for size in each.shape or ()}
-    for value, example in zip(results, leaves(returned), strict=True):
-        # Each output needs a name of its own, even if it repeats an input or another output.
-        output = _value_like(example, "output", range(example.dim()))
-        if value.shape is not None:
-            known = (x if isinstance(x, int) or x in input_sizes else None for x in value.shape)
-            output.shape = ir.Shape(known)
-        graph.append(ir.node("Identity", [value], outputs=[output]))
-        graph.outputs.append(output)
+    returned = leaves(model.graph.output_node().args[0])
+    results = [leaves(each) for each in (results if len(returned) > 1 else [results])]
+    outputs = [
+        (name, each[0], examples[node].dim())
+        for name, each, node in zip(model.output_names, results, returned, strict=True)
+    ]
+    # The offsets of the outputs that are batches of sequences come last.
+    pairs = zip(model.output_names, results, strict=True)
+    outputs += [(f"{name}.offsets", each[1], 1) for name, each in pairs if len(each) > 1]
+    for _, value, _ in outputs:
+        # Each needs a name of its own, even if it repeats an input or another output.
+        graph.outputs.append(add(graph, "Identity", value))
+        graph.outputs[-1].type = value.type
 
     whole = ir.Model(graph, ir_version=_IR_VERSION, producer_name="paddle_compat")
     _number(graph)
     torch.onnx.ONNXProgram(whole, None).optimize()
     passes.ClearMetadataAndDocStringPass()(whole)  # torch's notes hold the paths of files
-    _name(whole, model)
+    _declare_shapes(graph, [rank for _, _, rank in outputs])
+    _name(whole, [*model.input_names, *(name for name, _, _ in outputs)])
     return whole
 
 
@@ -89,9 +94,16 @@ def _number(graph: ir.Graph) -> None:
         each.name = f"{each.name}:{number}"
 
 
-def _name(whole: ir.Model, model: LoadedModel) -> None:
+def _declare_shapes(graph: ir.Graph, ranks: list[int]) -> None:
+    """An output's size has a name only if it is one of the inputs' sizes."""
+    given = {size for each in graph.inputs for size in each.shape or ()}
+    for output, rank in zip(graph.outputs, ranks, strict=True):
+        sizes = [None] * rank if output.shape is None else output.shape
+        output.shape = ir.Shape(x if isinstance(x, int) or x in given else None for x in sizes)
+
+
+def _name(whole: ir.Model, names: list[str]) -> None:
     """Gives Paddle's names if it can: ONNX's must be valid Unicode, and a value has only one."""
-    names = [*model.input_names, *model.output_names]
     if len(set(names)) == len(names) and all(name and name.isprintable() for name in names):
         for value, name in zip([*whole.graph.inputs, *whole.graph.outputs], names, strict=True):
             value.name = name

@@ -5,7 +5,7 @@ A form is a function that torch's exporter traces in an operator's place. It cal
 functions, `torch.onnx.ops.symbolic` for a node that torch has no function for, and
 `private.while_loop` for a Loop. It keeps the operator's values on the CPU, but not its gradients
 or its checks, and it must not branch on a size that may vary. Most operators need none, as their
-composite serves. _models/export/forms.py has the forms of what only a loaded model calls.
+composite serves. _models/export/forms/ has the forms of what only a loaded model calls.
 """
 
 from collections.abc import Callable

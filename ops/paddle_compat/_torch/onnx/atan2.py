@@ -8,7 +8,7 @@ from torch import Tensor
 from paddle_compat._torch import private
 
 
-def _is_negative(value: Tensor) -> Tensor:
+def is_negative(value: Tensor) -> Tensor:
     return (value < 0) | (value.reciprocal() < 0)  # -0 too
 
 
@@ -22,8 +22,8 @@ def _atan2_by_quadrant(x: Tensor, y: Tensor) -> Tensor:
     numerator, denominator = math.pi.as_integer_ratio()
     pi = torch.full((), numerator, device=x.device).to(x.dtype) / float(denominator)
     angle = torch.where(steep, pi / 2 - angle, angle)
-    angle = torch.where(_is_negative(y), pi - angle, angle)
-    return torch.where(_is_negative(x), -angle, angle)
+    angle = torch.where(is_negative(y), pi - angle, angle)
+    return torch.where(is_negative(x), -angle, angle)
 
 
 def atan2(x: Tensor, y: Tensor) -> Tensor:
