@@ -23,6 +23,7 @@ _FORMS: dict[object, Callable[..., Any]] = {
     formulas.unique_consecutive: tensors.unique_consecutive,
     functional.adaptive_max_pool2d_with_indices: layers.adaptive_max_pool,
     functional.adaptive_max_pool3d_with_indices: layers.adaptive_max_pool,
+    functional.interpolate: tensors.antialiased,
     functional.logsigmoid: tensors.log_sigmoid,
     int: lambda x: x.long().item(),  # `int` would demand the value while it is traced
     ops.batch_norm: layers.in_one_dtype(layers.batch_norm),
@@ -34,6 +35,8 @@ _FORMS: dict[object, Callable[..., Any]] = {
     ops.roi_pool: regions.roi_pool,
     torch.bincount: tensors.bincount,
     torch.copysign: tensors.copysign,
+    torch.fft.hfftn: functools.partial(tensors.to_real_signal, True),
+    torch.fft.irfftn: functools.partial(tensors.to_real_signal, False),
     torch.group_norm: layers.in_one_dtype(torch.group_norm),
     torch.instance_norm: layers.in_one_dtype(torch.instance_norm),
     torch.linalg.inv: loops.inverse,

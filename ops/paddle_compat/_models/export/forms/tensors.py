@@ -78,3 +78,27 @@ def unique_consecutive(x: Tensor, axis: int | None) -> tuple[Tensor, Tensor, Ten
     firsts, runs = is_first.nonzero().flatten(), is_first.long().cumsum(0) - 1
     counts = torch.zeros_like(firsts).scatter_add(0, runs, torch.ones_like(runs))
     return x.index_select(axis, firsts), runs, counts
+
+
+def to_real_signal(
+    forward: bool, x: Tensor, sizes: list[int] | None, axes: list[int], norm: str
+) -> Tensor:
+    """`hfftn` or `irfftn`. The exporter fixes their length, so this mirrors the spectrum itself."""
+    axis = axes[-1] % x.dim()
+    if sizes or isinstance(x.size(axis), int):
+        return (torch.fft.hfftn if forward else torch.fft.irfftn)(x, sizes, axes, norm)
+    transform = torch.fft.fftn if forward else torch.fft.ifftn
+    if len(axes) > 1:
+        x = transform(x, dim=axes[:-1], norm=norm)
+    length = 2 * (x.size(axis) - 1)
+    places = torch.arange(length, device=x.device)
+    sources = places.minimum(length - places)
+    pairs = torch.view_as_real(x).movedim(axis, -2).index_select(-2, sources)
+    whole = torch.complex(pairs[..., 0], torch.where(sources < places, -1, 1) * pairs[..., 1])
+    return torch.view_as_real(transform(whole, dim=[-1], norm=norm))[..., 0].movedim(-1, axis)
+
+
+def antialiased(x: Tensor, size: Any, scale: Any, *args: Any, **kwargs: Any) -> Tensor:
+    if scale is not None:
+        raise NotImplementedError("torch exports antialiasing to a size, but not by a scale")
+    return functional.interpolate(x, size, scale, *args, **kwargs)
