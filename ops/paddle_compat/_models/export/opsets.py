@@ -28,6 +28,7 @@ def lowered(model: ir.Model, opset: int) -> ir.Model:
             _replace(node, older_form)
         elif node.graph is not model.graph:
             _bring_in_constants(node)
+    passes.LiftConstantsToInitializersPass(size_limit=0)(model)  # no Constant node goes to opset 11
     passes.NameFixPass()(model)
     model.opset_imports[_HIDDEN] = 1
     model = ir.from_proto(onnx.version_converter.convert_version(ir.to_proto(model), opset))
