@@ -100,17 +100,26 @@ class Program:
         They are the values that the rest of the model takes from that part. Those that do not
         depend on the values of the model's inputs, such as constants and shapes, are left out.
         """
-        from_inputs, lost, taken = set(self.inputs), set[str](), []
+        from_inputs, lost, steps = set(self.inputs), set[str](), []
         for operation in self.needed_for(outputs):
             inside = list(walk([operation]))
             reads = [name for each in inside for name in each.reads]
+            steps.append((operation, reads))
             if any(map(is_excluded, inside)) or not lost.isdisjoint(reads):
-                taken += reads
                 lost.update(operation.writes)
             elif operation.type not in ("shape", "shape64") and not from_inputs.isdisjoint(reads):
                 from_inputs.update(operation.writes)
-        offered = (from_inputs & self.variables.keys()) - lost - set(self.inputs)
-        return [name for name in dict.fromkeys(taken + outputs) if name in offered]
+        # A name gives only a variable's last value, so go further back than one that changes.
+        writes = Counter(name for each in self.operations for name in each.writes)
+        lost.update(name for name, count in writes.items() if count > 1)
+        wanted, found = set(outputs), []
+        for operation, reads in reversed(steps):
+            taken = [name for name in operation.writes if name in wanted]
+            if lost.isdisjoint(taken):
+                found += taken
+            else:
+                wanted.update(reads)
+        return [name for name in reversed(found) if name in from_inputs and name in self.variables]
 
 
 def count_types(operations: list[Operation]) -> Counter[str]:

@@ -64,7 +64,7 @@ def to_module(
             advice = part_before(program, outputs, lambda each, own=results: each.writes == own)
             raise FormatError(f"{error}{advice}") from error.__cause__
     if inner := [name for name in outputs if not build.has_value(name)]:
-        raise FormatError(f"nothing computes its value {inner[0]!r}, outside of control flow")
+        raise FormatError(f"its value {inner[0]!r} is inside a branch or a loop, or is never set")
     with _converting("an output"):
         return build.finish(outputs, weights)
 

@@ -18,6 +18,7 @@ from torch import Tensor, fx
 
 from paddle_compat._models import pickling
 from paddle_compat._models.watching import with_current_weights
+from paddle_compat._torch import private
 
 # The key of the graph in a pickle's state. No attribute can have this name.
 PICKLED_GRAPH = "plain graph"
@@ -26,7 +27,7 @@ STAND_IN = "_all_batch_norms"  # see Note [The stand-in for BatchNorms]
 _Module = TypeVar("_Module", bound="Generated")
 
 
-class Generated(fx.GraphModule):
+class Generated(private.GraphModuleAlone):
     """A GraphModule that is pickled as its graph, and names only a public class."""
 
     def __init__(self, root: torch.nn.Module | None = None, graph: fx.Graph | None = None) -> None:

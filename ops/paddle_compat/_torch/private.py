@@ -1,6 +1,6 @@
 """Every private torch API that the package calls. Each feature's tests fail if one of them moves.
 
-Apart from two base classes, none is looked up before it is needed, so one that has moved costs
+Apart from the base classes, none is looked up before it is needed, so one that has moved costs
 only its own integration.
 """
 
@@ -72,6 +72,13 @@ def integration(name: str) -> Iterator[None]:
                 f"changed something that it relies on: {error!r}",
                 stacklevel=3,
             )
+
+
+class GraphModuleAlone(torch.fx.GraphModule):
+    """Recompiles only itself. torch's also does each GraphModule inside, which is quadratic."""
+
+    def _recompile_submodules(self) -> list[Any]:
+        return []
 
 
 def schema(op: Any) -> torch.FunctionSchema:
