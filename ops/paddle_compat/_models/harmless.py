@@ -1,5 +1,7 @@
 """Attributes that Paddle puts on many operators, and that need no converter's attention."""
 
+import re
+
 # Bookkeeping, and the choice of a device, a library or an algorithm.
 IGNORED = {
     "op_role", "op_role_var", "op_namescope", "op_callstack", "op_device", "struct_name", "name",
@@ -8,6 +10,13 @@ IGNORED = {
     "use_mkldnn", "use_onednn", "mkldnn_data_type", "onednn_data_type", "use_quantizer",
     "force_fp32_output",
 }  # fmt: skip
+
+# What Paddle's quantisers note on ordinary operators, for the runtimes that compute in integers.
+# Some start with the name of an input, an output or a variable.
+CALIBRATION = re.compile(
+    r"out_(threshold|min|max)|quantization_type|skip_quant|bit_length"
+    r"|(activation|weight|quantize_weight)_bits|.*(\d_threshold|\.min|\.max|_quant_scale)"
+)
 
 # Set by Paddle's fusion and quantisation passes. At these values they do nothing.
 NEUTRAL: dict[str, object] = {
