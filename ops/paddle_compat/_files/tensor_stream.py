@@ -75,7 +75,10 @@ def _tensor(file: BinaryIO, size: int, name: str, declared: Variable | None) -> 
 
 
 def _fits(stored: Variable, declared: Variable) -> bool:
-    return (stored.dtype, len(stored.dims)) == (declared.dtype, len(declared.dims)) and all(
+    # Paddle's quantisers store a weight's levels as integers, and leave the graph's dtype as it is.
+    holds_levels = stored.dtype in ("int8", "int16") and declared.dtype == "float32"
+    dtype = declared.dtype if holds_levels else stored.dtype
+    return (dtype, len(stored.dims)) == (declared.dtype, len(declared.dims)) and all(
         wanted in (size, -1) for size, wanted in zip(stored.dims, declared.dims, strict=True)
     )
 

@@ -95,7 +95,7 @@ def _check_left_over(op: Op, left_over: dict[str, object]) -> None:
     for name, value in left_over.items():
         if name in op.only:
             is_harmless = value == op.only[name]
-        elif name in op.ignores or name in harmless.IGNORED:
+        elif name in op.ignores or name in harmless.IGNORED or harmless.CALIBRATION.fullmatch(name):
             is_harmless = True
         else:
             is_harmless = name in harmless.NEUTRAL and value == harmless.NEUTRAL[name]

@@ -9,7 +9,7 @@ from torch import Tensor, fx
 
 from paddle_compat._files import FormatError
 from paddle_compat._files.program import Format, Operation, Program, count_types
-from paddle_compat._models import arguments, converters, table  # noqa: F401  it fills the table
+from paddle_compat._models import arguments, converters, quantized, table  # noqa: F401  it fills the table
 from paddle_compat._models.builder import Builder, Context
 from paddle_compat._models.module import LoadedModel
 from paddle_compat._models.training import Options, Training
@@ -36,8 +36,6 @@ def check_supported(program: Program, operations: list[Operation]) -> None:
     message = f"it has operators that are not supported: {names}"
     if not _CONTROL_FLOW.isdisjoint(counts):
         message += "; control flow is not supported"
-    if any("quantize" in name for name in counts):
-        message += "; quantisation is not supported"
     raise FormatError(message)
 
 
@@ -49,7 +47,10 @@ def to_module(
     for operation in program.needed_for(outputs):
         add_operation(operation, build)
     with _converting("an output"):
-        return build.finish(outputs, weights)
+        model, graph = build.finish(outputs, weights)
+    with _converting("its quantisation"):
+        quantized.simulate(model, graph, program, build.training)
+    return model, graph
 
 
 def add_operation(operation: Operation, build: Builder) -> None:

@@ -36,6 +36,8 @@ class LoadedModel(fx.GraphModule):
             back: its name in `paddle_names`, and its variable in the checkpoint.
         input_names: The argument of `forward` for each of Paddle's inputs, in order.
         output_names: Paddle's variable for each result.
+        rounded_weights: The grid of each weight that a quantised model's files hold as levels, by
+            its name in `paddle_names`. See Note [Quantised models].
     """
 
     paddle_names: dict[str, str]
@@ -43,6 +45,7 @@ class LoadedModel(fx.GraphModule):
     checkpoint_keys: dict[str, tuple[str, str]]
     input_names: dict[str, str]
     output_names: list[str]
+    rounded_weights: dict[str, SimpleNamespace]
 
     # The body of `forward`. TorchScript skips a branch that `is_scripting` rules out.
     _FORWARD: ClassVar[str] = """\

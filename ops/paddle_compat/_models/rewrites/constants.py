@@ -38,6 +38,8 @@ def _constant_values(editor: Editor) -> dict[fx.Node, object]:
     for node in editor.graph.nodes:
         # A buffer follows `.to()`, so it cannot stand for what must stay on the CPU.
         can_fold = node.op not in ("placeholder", "call_module", "output") and node.target != "cpu"
+        # A quantised weight keeps its scale for ONNX, and nothing can be folded into it.
+        can_fold = can_fold and not is_call(node, ops.fake_quantize)
         if can_fold and all(each in values for each in node.all_input_nodes):
             value = interpreter.run_node(node)
             given = sum(_elements(values[each]) for each in node.all_input_nodes)
