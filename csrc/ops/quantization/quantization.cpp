@@ -88,8 +88,9 @@ class Grid {
     return unrounded(wide).round().clamp(-qmax_ - 1, qmax_);
   }
 
-  at::Tensor values(const at::Tensor& levels) const {
-    return divided(levels * scale_, static_cast<double>(qmax_));
+  at::Tensor values(const at::Tensor& levels, bool divides_first) const {
+    const auto qmax = static_cast<double>(qmax_);
+    return divides_first ? levels * divided(scale_, qmax) : divided(levels * scale_, qmax);
   }
 
  private:
@@ -105,10 +106,12 @@ TensorVector quantize(const Arguments& args) {
   return {straight_through(grid.unrounded(x), grid.levels(x)).to(x.scalar_type())};
 }
 
+// Quantises and dequantises. Paddle 1's CPU kernel has another order, which changes the last bit.
 TensorVector fake_quantize(const Arguments& args) {
   const at::Tensor& x = args.tensor("x");
   const Grid grid(args);
-  return {straight_through(x, grid.values(grid.levels(x)).to(x.scalar_type()))};
+  const bool divides_first = args["paddle_1"].toBool() && !x.is_cuda();
+  return {straight_through(x, grid.values(grid.levels(x), divides_first).to(x.scalar_type()))};
 }
 
 // The product of two tensors of levels needs both of their scales. Integers take the scale's dtype.
@@ -192,7 +195,7 @@ TORCH_LIBRARY_FRAGMENT(paddle_compat, m) {
                    quantize);
   define_composite(m,
                    "fake_quantize(Tensor x, Tensor scale, int qmax=127, int round_type=1, "
-                   "int? axis=None) -> Tensor",
+                   "int? axis=None, bool paddle_1=False) -> Tensor",
                    fake_quantize);
   define_composite(m,
                    "dequantize(Tensor x, Tensor scale, float max_range=127., int? axis=None, "

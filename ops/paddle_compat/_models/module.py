@@ -36,8 +36,6 @@ class LoadedModel(fx.GraphModule):
             back: its name in `paddle_names`, and its variable in the checkpoint.
         input_names: The argument of `forward` for each of Paddle's inputs, in order.
         output_names: Paddle's variable for each result.
-        rounded_weights: The grid of each weight that a quantised model's files hold as levels, by
-            its name in `paddle_names`. See Note [Quantised models].
     """
 
     paddle_names: dict[str, str]
@@ -45,7 +43,6 @@ class LoadedModel(fx.GraphModule):
     checkpoint_keys: dict[str, tuple[str, str]]
     input_names: dict[str, str]
     output_names: list[str]
-    rounded_weights: dict[str, SimpleNamespace]
 
     # The body of `forward`. TorchScript skips a branch that `is_scripting` rules out.
     _FORWARD: ClassVar[str] = """\
@@ -66,10 +63,12 @@ return self._plain_forward({inputs})
     # `recompile` makes these two methods. They stand here so that no weight takes their names.
     _plain_forward = _fused_forward = None
     if TYPE_CHECKING:  # TorchScript would try to compile the annotation
+        _grids: dict[str, SimpleNamespace] | None
         _ranks: SimpleNamespace | None
         _original: SimpleNamespace | None
         _as_loaded: SimpleNamespace | None
     _original = _as_loaded = None  # for `save_model`: see _files/original.py, and edits.py
+    _grids = None  # of the weights that are stored as levels; see Note [Quantised models]
     _ranks = None  # once it is synchronised, this holds the `process_group`
 
     def __init__(self, root: torch.nn.Module | None = None, graph: fx.Graph | None = None) -> None:

@@ -10,7 +10,7 @@ Paddle's tools save a quantised layer in three ways, where Q gives levels and D 
 All three become conv(fake_quantize(x), fake_quantize(w)), which ONNX can state and float16 can
 hold. Levels are up to 127 and a weight is about 0.1, so a learning rate would hardly move them.
 The parameter is therefore w, in the float model's units, and each call rounds it to the file's
-grid. `model.rounded_weights` has those grids, by which `as_stored` finds the levels again.
+grid. `model._grids` has those grids by Paddle's names, so that `as_stored` can find the levels.
 """
 
 import operator
@@ -43,12 +43,14 @@ def simulate(model: LoadedModel, graph: fx.Graph, program: Program, training: Tr
         joiner.restore_weight(node)
     for node in joiner.calls(ops.quantize):
         joiner.join_pairs(node)
+    if joiner.grids:
+        model._grids = joiner.grids
 
 
 def as_stored(model: LoadedModel, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """The levels of each of the model's rounded weights. Both are by Paddle's names."""
     stored = {}
-    for name, grid in getattr(model, "rounded_weights", {}).items():
+    for name, grid in (model._grids or {}).items():
         scale = weights[grid.scale] if isinstance(grid.scale, str) else grid.scale
         weight = weights[name].detach().cpu()
         if not weight.isfinite().all():
@@ -75,6 +77,7 @@ class _Joiner(Editor):
         self._program, self._training = program, training
         variables = {weight.name: variable for variable, weight in program.weights.items()}
         self._variables = {key: variables[name] for key, name in model.paddle_names.items()}
+        self.grids: dict[str, SimpleNamespace] = {}
         self._own_names = Namespace(dir(model))
         self._symmetric: set[fx.Node] = set()  # the weights whose grid ends at -qmax
         self._fetches: dict[object, list[fx.Node]] = {}
@@ -176,7 +179,7 @@ class _Joiner(Editor):
             self.replace(each, self.call(each, ops.fake_quantize, *each.args[:2], *grid))
         self._make_parameter(key, weight)
         names = self.model.paddle_names
-        vars(self.model).setdefault("rounded_weights", {})[names[key]] = SimpleNamespace(
+        self.grids[names[key]] = SimpleNamespace(
             scale=names.get(given["scale"].target) or scale.clone(),
             **dict(zip(("qmax", "round_type", "axis"), grid, strict=True)),
             dtype=levels.dtype,
@@ -216,6 +219,7 @@ class _Joiner(Editor):
     def join_pairs(self, node: fx.Node) -> None:
         """Makes one step of a quantiser and each dequantiser that has its scale."""
         before, joined = arguments(node), None
+        observed = {_unwrapped(before["scale"])}
         for reader in list(node.users):
             if not is_call(reader, ops.dequantize):
                 self._freeze_levels(reader)
@@ -226,7 +230,8 @@ class _Joiner(Editor):
                 # The ratio of the two scales is a gain, which moving the first would change.
                 self._remove_observer(node.args[0])
                 continue
-            if _unwrapped(after["scale"]) != _unwrapped(before["scale"]):
+            if _unwrapped(after["scale"]) not in observed:
+                observed.add(_unwrapped(after["scale"]))
                 self._observe_too(node, after["scale"])
             if operator.eq(*grids) and after["second_scale"] is None:
                 joined = joined or self.call(node, ops.fake_quantize, *node.args)

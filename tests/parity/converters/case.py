@@ -82,6 +82,7 @@ class Case:
     tolerance       (share of the largest value, the reason why the usual one is too small)
     data_dependent  its shapes depend on values, so that it is not traced, compiled or exported
     cannot          {"script", "trace", "compile", "export" or "onnx": the reason}
+    answering       for `by_tool`: saves the model that Paddle runs, if it cannot run this one
     """
 
     kind: str
@@ -97,6 +98,7 @@ class Case:
     tolerance: tuple = ()
     data_dependent: bool = False
     cannot: dict = field(default_factory=dict)
+    answering: object = None
 
     @property
     def float_dtype(self):
@@ -127,6 +129,11 @@ def layer(name, factory, *inputs, releases=("2.6.2", "3.3.1"), **options):
 def static(name, call, *inputs, releases=("1.8.5", "2.6.2"), **options):
     """A function of a ProgramDesc's variables, which may use `op` and `parameter`."""
     return Case("static", name, call, inputs, releases, **options)
+
+
+def by_tool(name, save, *inputs, **options):
+    """The model that `save(folder)` writes. Paddle runs those files, and gives no gradients."""
+    return Case("tool", name, save, inputs, gradients=False, **options)
 
 
 def saved_as(saved, answering):

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from paddle_compat._models.builder import Context
 from paddle_compat._models.table import UNUSED, Op, converts
-from paddle_compat._models.values import Buffer, UnsupportedError, Value, as_proxy
+from paddle_compat._models.values import Buffer, UnsupportedError, Value, as_proxy, is_since
 
 ops = torch.ops.paddle_compat
 
@@ -101,14 +101,19 @@ def moving_average_abs_max(
     bit_length: int = 8,
     round_type: RoundType = 1,
     dequantizes: bool,
+    version: str,
     context: Context,
 ) -> tuple[Tensor, Tensor | None]:
     state = {"moving_rate": moving_rate, "accum": in_accum, "state": in_state}
     source = _observed(x, in_scale, context, "moving_average", **state)
-    rounding = ops.fake_quantize if dequantizes else ops.quantize
-    return _results(
-        rounding(source, in_scale, largest_level(bit_length), round_type), in_scale, context
-    )
+    grid = (in_scale, largest_level(bit_length), round_type)
+    if not dequantizes:
+        out = ops.quantize(source, *grid)
+    elif is_since(version, 2, 0):
+        out = ops.fake_quantize(source, *grid)
+    else:
+        out = ops.fake_quantize(source, *grid, paddle_1=True)
+    return _results(out, in_scale, context)
 
 
 @converts(Op("fake_quantize_range_abs_max", outputs=_WITH_SCALE, ignores="window_size"))
