@@ -35,15 +35,15 @@ class Original:
     weights: dict[str, tuple[str, str, tuple[int, ...]]]  # the name, dtype and shape, by variable
 
     @classmethod
-    def of(cls, saved: SavedModel, shapes: Mapping[str, tuple[int, ...]]) -> "Original":
-        """`shapes` are those of the stored weights, since a graph need not declare every size."""
+    def of(cls, saved: SavedModel, stored: Mapping[str, Variable]) -> "Original":
+        """`stored` describes the weights in the files, which a graph may declare otherwise."""
         program, file = saved.program, saved.graph_file
         name = file.name
         if name not in model_files.FLUID_WEIGHTS and file.suffix not in _SUFFIXES:
             name = file.stem + (".json" if program.format is Format.PIR else ".pdmodel")
         combined = model_files.weights_file(file)
         weights = {
-            variable: (weight.name, program.variables[variable].dtype, shapes[variable])
+            variable: (weight.name, stored[variable].dtype, stored[variable].dims)
             for variable, weight in program.weights.items()
         }
         has_file = combined is not None and combined.exists()

@@ -89,11 +89,14 @@ def _tensor(file: BinaryIO, size: int, name: str, declared: Variable | None) -> 
 
 
 def _fits(stored: Variable, declared: Variable) -> bool:
-    # Paddle's quantisers store a weight's levels as integers, and leave the graph's dtype as it is.
+    # Paddle's quantisers store a weight's levels as integers, and a vector of scales as a 0-D
+    # tensor or a row, and leave the graph's declarations as they were.
+    is_vector = len(declared.dims) == 1 and stored.dims[:-1] in ((), (1,))
+    dims = (math.prod(stored.dims),) if is_vector else stored.dims
     holds_levels = stored.dtype in ("int8", "int16") and declared.dtype == "float32"
     dtype = declared.dtype if holds_levels else stored.dtype
-    return (dtype, len(stored.dims)) == (declared.dtype, len(declared.dims)) and all(
-        wanted in (size, -1) for size, wanted in zip(stored.dims, declared.dims, strict=True)
+    return (dtype, len(dims)) == (declared.dtype, len(declared.dims)) and all(
+        wanted in (size, -1) for size, wanted in zip(dims, declared.dims, strict=True)
     )
 
 

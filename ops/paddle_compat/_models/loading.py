@@ -10,7 +10,7 @@ from torch import Tensor, fx
 from paddle_compat._arguments import checked_version
 from paddle_compat._arrays import to_tensor
 from paddle_compat._files import FilePath, FormatError, explaining
-from paddle_compat._files.program import Format, Program
+from paddle_compat._files.program import Format, Program, Variable
 from paddle_compat._models import edits
 from paddle_compat._models.module import LoadedModel
 from paddle_compat._models.training import Options
@@ -96,7 +96,11 @@ def remember_original(
     """Keeps what `save_model` needs, as the files may not last. `weights` are by variable."""
     from paddle_compat._files.original import Original
 
-    original = Original.of(saved, {name: tuple(each.shape) for name, each in weights.items()})
+    stored = {
+        name: Variable(str(each.dtype).removeprefix("torch."), tuple(each.shape))
+        for name, each in weights.items()
+    }
+    original = Original.of(saved, stored)
     model._original = SimpleNamespace(**vars(original))  # a pickle may name no private class
     model.paddle_variables = saved.variables
 

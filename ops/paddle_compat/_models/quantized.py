@@ -21,6 +21,7 @@ from typing import Any
 import torch
 from torch import Tensor, fx, nn
 
+from paddle_compat._files import FormatError
 from paddle_compat._files.program import Program
 from paddle_compat._models.converters.quantization import largest_level
 from paddle_compat._models.module import LoadedModel
@@ -47,6 +48,14 @@ def simulate(model: LoadedModel, graph: fx.Graph, program: Program, training: Tr
         model._grids = joiner.grids
 
 
+def may_store_levels(program: Program) -> bool:
+    return any(
+        each.type.startswith(("dequantize_", "fake_dequantize_", "fake_channel_wise_dequantize_"))
+        or "quantize_weight_bits" in each.attributes
+        for each in program.operations
+    )
+
+
 def as_stored(model: LoadedModel, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """The levels of each of the model's rounded weights. Both are by Paddle's names."""
     stored = {}
@@ -54,7 +63,7 @@ def as_stored(model: LoadedModel, weights: Mapping[str, Tensor]) -> dict[str, Te
         scale = weights[grid.scale] if isinstance(grid.scale, str) else grid.scale
         weight = weights[name].detach().cpu()
         if not weight.isfinite().all():
-            raise ValueError(f"{name!r} is not finite, so it cannot be rounded")
+            raise FormatError(f"{name!r} is not finite, so it cannot be rounded to its levels")
         levels = ops.quantize(weight.float(), scale.cpu(), grid.qmax, grid.round_type, grid.axis)
         stored[name] = levels.copysign(weight).to(grid.dtype)  # files of floats hold -0 too
     return stored
@@ -249,7 +258,11 @@ class _Joiner(Editor):
         observer: Any = quantizer.args[0]
         if not is_call(observer, ops.observe_scale):
             return
-        observer.kwargs = {k: v for k, v in observer.kwargs.items() if k not in ("accum", "state")}
+        for name in ("accum", "state"):  # the two updates cannot share them
+            state = observer.kwargs.get(name)
+            observer.update_kwarg(name, None)
+            if state is not None and not state.users:
+                self.graph.erase_node(state)
         with self.graph.inserting_before(observer):
             scale = self.graph.get_attr(str(copy.target))
         observer.update_arg(0, self.call_again(observer, observer, scale=scale))

@@ -1,7 +1,6 @@
 """``save_model``: a module's weights, put back into the saved model that they belong to."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -13,9 +12,6 @@ from paddle_compat._models.module import LoadedModel, OptimizedModel
 from paddle_compat._models.tree import Tree
 from paddle_compat._weights import checkpoints, layouts, matching, saving
 from paddle_compat._weights.layouts import Entry
-
-if TYPE_CHECKING:
-    from paddle_compat._files.original import Original
 
 _OPTIMIZED = (
     "the model is optimized, which has folded Paddle's weights together; "
@@ -47,6 +43,7 @@ def save_model(model: nn.Module, path: FilePath, *, like: FilePath | None = None
         ValueError: If the model is optimized, has been edited, or does not fit the original.
     """
     from paddle_compat._files.original import Original  # it brings in protobuf
+    from paddle_compat._models import quantized
 
     if not isinstance(model, nn.Module):
         raise TypeError(
@@ -65,7 +62,8 @@ def save_model(model: nn.Module, path: FilePath, *, like: FilePath | None = None
             )
         original = Original(**vars(holder._original))
         graph = original.graph_file(path)
-        values = _own_values(model, original) if like is None else _values_for(holder, model)
+        values = _own_values(model, holder) if like is None else _values_for(holder, model)
+        values |= quantized.as_stored(holder, values)
         weights = original.weights.items()
         original.write(graph, {each: saving.to_array(values[row[0]]) for each, row in weights})
     return graph
@@ -74,8 +72,11 @@ def save_model(model: nn.Module, path: FilePath, *, like: FilePath | None = None
 def weights_of(function: str, path: FilePath) -> LoadedModel:
     """A saved model's weights, in a module that has no graph. So any operators will do."""
     from paddle_compat._files.saved_model import SavedModel
+    from paddle_compat._models import quantized
 
     saved, tree = SavedModel(function, path), Tree()
+    if quantized.may_store_levels(saved.program):  # only its graph tells what they stand for
+        return loading.load_model(path)
     tensors = {variable: to_tensor(array) for variable, array in saved.read_weights().items()}
     keys = {variable: tree.key_for(each.name) for variable, each in saved.program.weights.items()}
     for variable, key in keys.items():
@@ -94,12 +95,13 @@ def _check_as_loaded(export: LoadedModel) -> None:
         )
 
 
-def _own_values(model: nn.Module, original: "Original") -> dict[str, Tensor]:
-    """The value of each weight by its name, from a model that was loaded from `original`."""
-    wanted = [
-        Entry(name, name, torch.empty(shape, dtype=getattr(torch, dtype), device="meta"))
-        for name, dtype, shape in original.weights.values()
-    ]
+def _own_values(model: nn.Module, export: LoadedModel) -> dict[str, Tensor]:
+    """The value of each weight by its name, from a model that is or wraps `export`."""
+    assert export._original is not None
+    wanted = []
+    for name, stored, shape in export._original.weights.values():
+        dtype = torch.float32 if name in (export._grids or {}) else getattr(torch, stored)
+        wanted.append(Entry(name, name, torch.empty(shape, dtype=dtype, device="meta")))
     state = {entry.key: entry.view for entry in layouts.entries("save_model", model)}
     return _checked_values(matching.plan(wanted, state, lambda key: key), wanted)
 

@@ -7,7 +7,6 @@ An answer has the case's options, the model's `files`, the inputs' declared `sha
 A batch of sequences is {"values", "lengths"}. A gradient that is not to be compared is None.
 """
 
-import functools
 import importlib
 import json
 import sys
@@ -198,37 +197,46 @@ class ByTool:
     """A case that writes its own files."""
 
     def __init__(self, case):
-        self.case, self.parameters = case, []
+        self.case, self.parameters, self.model = case, [], None
 
     def save(self, folder, write=None):
         with fluid.unique_name.guard(), fluid.scope_guard(fluid.core.Scope()):
             (write or self.case.build)(folder)
 
-    @functools.lru_cache(maxsize=1)  # noqa: B019  Python 3.7 has no cached_property
-    def predictor(self):
-        """Without Paddle's fusions, so that each operator runs as the file has it."""
-        with tempfile.TemporaryDirectory() as folder:
-            self.save(Path(folder), self.case.answering)
-            if IS_FLUID:
-                config = fluid.core.AnalysisConfig(folder)
-                config.switch_use_feed_fetch_ops(False)
-            else:
-                (graph,) = [*Path(folder).glob("*.pdmodel"), *Path(folder).glob("*.json")]
-                config = paddle.inference.Config(str(graph), f"{folder}/model.pdiparams")
-                config.disable_mkldnn()
-            config.switch_ir_optim(False)
-            config.disable_glog_info()
-            create = fluid.core.create_paddle_predictor
-            return (create if IS_FLUID else paddle.inference.create_predictor)(config)
-
     def run(self, arrays, _):
-        predictor = self.predictor()
-        kind = "tensor" if IS_FLUID else "handle"
+        if self.model is None:
+            with tempfile.TemporaryDirectory() as folder:
+                self.save(Path(folder), self.case.answering)
+                self.model = runner(folder)
+        return arrays, self.model(arrays), [None] * len(arrays), []
+
+
+def runner(folder):
+    """A function from a saved model's inputs to its outputs, without Paddle's fusions."""
+    if Path(folder, "model.json").exists():  # paddle.inference fails on PIR's quantisers
+        layer = paddle.jit.load(f"{folder}/model")
+        layer.eval()
+        return lambda arrays: list(map(np.array, as_list(layer(*map(paddle.to_tensor, arrays)))))
+    if IS_FLUID:
+        config = fluid.core.AnalysisConfig(folder)
+        config.switch_use_feed_fetch_ops(False)
+        create, kind = fluid.core.create_paddle_predictor, "tensor"
+    else:
+        config = paddle.inference.Config(f"{folder}/model.pdmodel", f"{folder}/model.pdiparams")
+        config.disable_mkldnn()
+        create, kind = paddle.inference.create_predictor, "handle"
+    config.switch_ir_optim(False)
+    config.disable_glog_info()
+    predictor = create(config)
+
+    def run(arrays):
         for name, array in zip(predictor.get_input_names(), arrays):
             getattr(predictor, f"get_input_{kind}")(name).copy_from_cpu(array)
         predictor.zero_copy_run() if IS_FLUID else predictor.run()
         outputs = map(getattr(predictor, f"get_output_{kind}"), predictor.get_output_names())
-        return arrays, [each.copy_to_cpu() for each in outputs], [None] * len(arrays), []
+        return [each.copy_to_cpu() for each in outputs]
+
+    return run
 
 
 def savable(output):

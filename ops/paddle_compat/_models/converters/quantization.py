@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from paddle_compat._models.builder import Context
-from paddle_compat._models.table import UNUSED, Op, converts
+from paddle_compat._models.table import Op, converts
 from paddle_compat._models.values import Buffer, UnsupportedError, Value, as_proxy, is_since
 
 ops = torch.ops.paddle_compat
@@ -146,7 +146,8 @@ def _linear_axis(quant_axis: int, scale: Value) -> int | None:
     return None if quant_axis < 0 or scale.dims in ((), (1,)) else quant_axis
 
 
-# Paddle's kernels for the next two read neither the zero point nor qmin.
+# Paddle's kernels for the next two read neither the zero point nor qmin. The inputs that go
+# unused are named all the same, so that they become buffers.
 
 
 @converts(
@@ -178,21 +179,19 @@ def quantize_linear(
     return ops.quantize(source, scale, qmax or largest_level(bit_length), round_type, axis)
 
 
-_ONLY_FOR_ROUNDING = ("qmin", "round_type", "moving_rate", "InAccum", "InState")
+_ONLY_FOR_ROUNDING = ("qmin", "round_type", "moving_rate")
 
 
 @converts(
     Op("dequantize_linear", outputs="Y", ignores=_ONLY_FOR_ROUNDING),
-    pir=Op(
-        "dequantize_linear",
-        inputs=("x", "scale", "zero_point", UNUSED, UNUSED),
-        ignores=_ONLY_FOR_ROUNDING,
-    ),
+    pir=Op("dequantize_linear", ignores=_ONLY_FOR_ROUNDING),
 )
 def dequantize_linear(
     x: Buffer,
     scale: Buffer,
     zero_point: Buffer | None,
+    in_accum: Buffer | None,
+    in_state: Buffer | None,
     *,
     quant_axis: int = 0,
     bit_length: int = 8,

@@ -44,6 +44,7 @@ def fixed(kind, **attributes):
 
 
 def found(kind, x, **attributes):
+    """For a case in train mode, since `is_test` makes one of these read a stored scale."""
     return list(op(kind, {"X": x}, {"Out": None, "OutScale": None}, **attributes).values())
 
 
@@ -80,7 +81,7 @@ def linear_in_pir(qmax):
             options = ("quant_axis", -1, "qmin", -qmax - 1, "qmax", qmax)
             levels = paddle._legacy_C_ops.quantize_linear(x, scale, zero, *options)
             return levels, paddle._legacy_C_ops.dequantize_linear(levels, scale, zero, *options)
-        options = (None, None, -1, 8, -qmax - 1, qmax, 0, True, False)
+        options = (zero, zero, -1, 8, -qmax - 1, qmax, 0, True, False)
         levels = paddle._C_ops.quantize_linear(x, scale, zero, *options)[0]
         return levels, paddle._C_ops.dequantize_linear(levels, scale, zero, *options)[0]
 
@@ -139,6 +140,7 @@ CASES = [
         "abs_max",
         lambda x: [found(f"fake_{n}quantize_abs_max", x) for n in ("", "channel_wise_")],
         WEIGHT,
+        training=True,
         releases=ALL,
     ),
     exact(
@@ -149,6 +151,7 @@ CASES = [
             for axis in (0, 1)
         ],
         WEIGHT,
+        training=True,
     ),
     exact(
         "dequantize",
@@ -194,8 +197,8 @@ CASES = [
     ),
     function("exact_pir", in_pir, X, ODD, THREE, releases=["3.3.1"], gradients=False),
     function("exact_qmax", linear_in_pir(100), X, ODD, releases=["3.3.1"], gradients=False),
-    *(
-        function(name, linear_in_pir(n), X, ODD, releases=["3.3.1"], gradients=False, cannot=FLOAT8)
+    *(  # beyond the scale Paddle gives NaN
+        function(name, linear_in_pir(n), X, scales(301), releases=["3.3.1"], gradients=False, cannot=FLOAT8)
         for name, n in {"exact_e4m3": 448, "exact_e5m2": 57344}.items()
     ),
     function(
@@ -252,7 +255,7 @@ CASES = [
     ),
     tool("post_training", quantizers.static_ptq, ALL),
     tool(
-        "post_training_4_bits", quantizers.static_ptq, weight_quantize_type="abs_max", weight_bits=4
+        "post_training_4_bits", quantizers.static_ptq, weight_quantize_type="abs_max", weight_bits=4, activation_bits=4
     ),
     tool("post_training_new", quantizers.static_ptq, onnx_format=True),
     static_qat("passes", PER_CHANNEL, MOVING),
