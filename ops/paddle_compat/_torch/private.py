@@ -129,6 +129,11 @@ def add_global_decomposition(op: Any, composite: Function) -> None:
     torch._decomp.meta_table[op] = op
 
 
+def replace_composite(op: Any, function: Function) -> None:
+    """Makes tracers run `function` for a composite operator. No table can override one."""
+    op.py_impl(torch._C.DispatchKey.CompositeImplicitAutograd)(function)
+
+
 def while_loop(
     goes_on: Function, step: Function, state: tuple[Tensor, ...], constants: tuple[Tensor, ...]
 ) -> tuple[Tensor, ...]:

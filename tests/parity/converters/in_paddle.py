@@ -201,22 +201,24 @@ class ByTool:
 
     def save(self, folder, write=None):
         with fluid.unique_name.guard(), fluid.scope_guard(fluid.core.Scope()):
-            (write or self.case.build)(folder)
+            return (write or self.case.build)(folder)
 
     def run(self, arrays, _):
         if self.model is None:
             with tempfile.TemporaryDirectory() as folder:
-                self.save(Path(folder), self.case.answering)
-                self.model = runner(folder)
+                layer = self.save(Path(folder), self.case.answering)
+                # Paddle 3.3 fails on its own PIR files of quantisers, so there the layer answers.
+                is_pir = Path(folder, "model.json").exists()
+                self.model = dynamic_runner(layer) if is_pir else runner(folder)
         return arrays, self.model(arrays), [None] * len(arrays), []
+
+
+def dynamic_runner(layer):
+    return lambda arrays: list(map(np.array, as_list(layer(*map(paddle.to_tensor, arrays)))))
 
 
 def runner(folder):
     """A function from a saved model's inputs to its outputs, without Paddle's fusions."""
-    if Path(folder, "model.json").exists():  # paddle.inference fails on PIR's quantisers
-        layer = paddle.jit.load(f"{folder}/model")
-        layer.eval()
-        return lambda arrays: list(map(np.array, as_list(layer(*map(paddle.to_tensor, arrays)))))
     if IS_FLUID:
         config = fluid.core.AnalysisConfig(folder)
         config.switch_use_feed_fetch_ops(False)

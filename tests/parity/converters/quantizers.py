@@ -3,6 +3,7 @@
 Each public function writes a model into a folder. Its input is images of shape [n, 2, 4, 4].
 """
 
+import copy
 import shutil
 import tempfile
 from pathlib import Path
@@ -76,7 +77,7 @@ def imperative_ptq(folder):
 
 
 def configured(folder, kind, converted=True, batch=None):
-    """By paddle.quantization.QAT or PTQ."""
+    """By paddle.quantization.QAT or PTQ. Returns the layer."""
     from paddle.quantization import observers, quanters
 
     tools = paddle.quantization
@@ -92,7 +93,8 @@ def configured(folder, kind, converted=True, batch=None):
     if converted:
         layer = tool.convert(layer)
     layer.eval()
-    paddle.jit.save(layer, str(folder / "model"), _specs(batch))
+    paddle.jit.save(copy.deepcopy(layer), str(folder / "model"), _specs(batch))
+    return layer
 
 
 def _tools():

@@ -13,11 +13,11 @@ from typing import Any
 
 import torch
 
-from paddle_compat._registry import OPERATORS, Operator
+from paddle_compat._registry import OPERATORS, Kind, Operator
 from paddle_compat._torch import private
 from paddle_compat._torch.calls import Call
 from paddle_compat._torch.composites import composites
-from paddle_compat._torch.onnx import atan2, decoding, matrix_nms, regions, suppression
+from paddle_compat._torch.onnx import atan2, decoding, matrix_nms, quantization, regions, suppression
 
 Function = Callable[..., Any]
 
@@ -42,7 +42,21 @@ def _decomposition(operator: Operator, form: Function, composite: Function | Non
     return decompose
 
 
+def _give_form_to_composite(name: str, form: Function) -> None:
+    """The form may return None, to leave a call to the composite."""
+    operator = Operator(name, kind=Kind.COMPOSITE)
+    composite = private.composite_kernel(operator.op)
+
+    def decompose(*args: Any, **kwargs: Any) -> Any:
+        is_onnx = torch.onnx.is_in_onnx_export()
+        result = form(**Call.of(operator, args, kwargs).arguments) if is_onnx else None
+        return composite(*args, **kwargs) if result is None else result
+
+    private.replace_composite(operator.op, decompose)
+
+
 def register() -> None:
+    _give_form_to_composite("fake_quantize", quantization.fake_quantize)
     table = composites()
     for operator in OPERATORS:
         if operator.name in _FORMS:
