@@ -55,7 +55,7 @@ def load_model(
     model, graph = load_literal(
         path, version=version, outputs=outputs, batch_norm=batch_norm, stop_gradient=stop_gradient
     )
-    rewrites.rewrite(model, graph, rewrites.SIMPLIFICATIONS)
+    rewrites.simplify(model, graph)
     model.graph = graph
     model._as_loaded = edits.snapshot(model)
     return model
@@ -82,7 +82,7 @@ def load_literal(
     with explaining("load_model", "load", saved.graph_file):
         version = version or writers_rules(program)
         names = _output_names(program, outputs)
-        convert.check_supported(program, program.needed_for(names))
+        convert.check_supported(program, names)
     weights = {name: to_tensor(array) for name, array in saved.read_weights().items()}
     with explaining("load_model", "load", saved.graph_file):
         model, graph = convert.to_module(program, names, weights, version, options)
