@@ -1,7 +1,7 @@
 """What `load_model` and `optimize` return."""
 
 from types import SimpleNamespace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import fx
@@ -30,13 +30,6 @@ class LoadedModel(Fusing):
     input_names: dict[str, str]
     output_names: list[str]
 
-    if TYPE_CHECKING:  # TorchScript would try to compile the annotation
-        _original: SimpleNamespace | None
-        _as_loaded: SimpleNamespace | None
-        _grids: dict[str, SimpleNamespace] | None
-    _original = _as_loaded = None  # for `save_model`: see _files/original.py, and edits.py
-    _grids = None  # of the weights that are stored as levels; see Note [Quantised models]
-
     # The plain graph is not synchronised, so a model that is must not train by it.
     _SYNCHRONIZED_FORWARD: ClassVar[str] = """\
 if not torch.jit.is_scripting():
@@ -46,6 +39,12 @@ elif self.training:
     raise RuntimeError("TorchScript cannot synchronise BatchNorms; train the model itself")
 return self._plain_forward({inputs})
 """
+    if TYPE_CHECKING:  # TorchScript would try to compile the annotations
+        _original: SimpleNamespace | None
+        _as_loaded: SimpleNamespace | None
+        _grids: dict[str, SimpleNamespace] | None
+    _original = _as_loaded = None  # for `save_model`: see _files/original.py, and edits.py
+    _grids = None  # of the weights that are stored as levels; see Note [Quantised models]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Also takes an input by a name of Paddle's that is no name in Python."""
