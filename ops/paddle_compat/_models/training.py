@@ -56,7 +56,9 @@ class Training:
         floats = _floats(program)
         # Paddle's linear quantisers have no gradient, so their layers flag all that they touch.
         is_quantized = any(each.type == "dequantize_linear" for each in steps)
-        obeys_flags = options.stop_gradient == "saved" and program.stop_gradient and not is_quantized
+        obeys_flags = (
+            options.stop_gradient == "saved" and program.stop_gradient and not is_quantized
+        )
         stopped = _stopped_values(program, steps, floats) if obeys_flags else set()
         reached = _reached_by_gradients(steps, floats, outputs, stopped)
         self.detached = reached & stopped

@@ -108,7 +108,7 @@ def _tools():
 class _Static:
     """The network as a static graph."""
 
-    def __init__(self):
+    def __init__(self, loops=False):
         if not IS_FLUID:
             paddle.enable_static()
             paddle.set_default_dtype("float32")
@@ -121,7 +121,13 @@ class _Static:
         with fluid.program_guard(self.program, start):
             x = (fluid.data if IS_FLUID else paddle.static.data)("x0", [-1, *SHAPE], "float32")
             x = nn.batch_norm(nn.conv2d(x, 3, 3, padding=1), act="relu", is_test=True)
-            self.output = nn.fc(nn.conv2d(x, 3, 3, groups=3), 2).name
+            x = nn.conv2d(x, 3, 3, groups=3)
+            if loops:
+                first = [paddle.zeros([1], "int32"), x]
+                _, x = nn.while_loop(
+                    lambda n, _: n < 2, lambda n, x: [n + 1, nn.conv2d(x, 3, 1)], first
+                )
+            self.output = nn.fc(x, 2).name
         self.executor.run(start)
 
     def save(self, folder, program):
@@ -139,8 +145,8 @@ def _file_names():
     return {"model_filename": "model.pdmodel", "params_filename": "model.pdiparams"}
 
 
-def static_ptq(folder, **options):
-    net = _Static()
+def static_ptq(folder, loops=False, **options):
+    net = _Static(loops)
     if IS_FLUID:
         options["sample_generator"] = lambda: ([image] for batch in _batches() for image in batch)
     else:

@@ -104,7 +104,9 @@ class Piece:
 
         values = {node: map_leaves(take, tree) for node, tree in self.given.items()}
         self.interpreter.env = values
-        watched = [pair for pair in zip(self.inputs, arguments, strict=True) if pair[0].varying_axes]
+        watched = [
+            pair for pair in zip(self.inputs, arguments, strict=True) if pair[0].varying_axes
+        ]
         for node in self.nodes:
             self.running = node
             values[node] = self.interpreter.run_node(node)

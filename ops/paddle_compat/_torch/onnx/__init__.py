@@ -17,7 +17,14 @@ from paddle_compat._registry import OPERATORS, Kind, Operator
 from paddle_compat._torch import private
 from paddle_compat._torch.calls import Call
 from paddle_compat._torch.composites import composites
-from paddle_compat._torch.onnx import atan2, decoding, matrix_nms, quantization, regions, suppression
+from paddle_compat._torch.onnx import (
+    atan2,
+    decoding,
+    matrix_nms,
+    quantization,
+    regions,
+    suppression,
+)
 
 Function = Callable[..., Any]
 

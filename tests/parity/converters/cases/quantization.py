@@ -198,7 +198,15 @@ CASES = [
     function("exact_pir", in_pir, X, ODD, THREE, releases=["3.3.1"], gradients=False),
     function("exact_qmax", linear_in_pir(100), X, ODD, releases=["3.3.1"], gradients=False),
     *(  # beyond the scale Paddle gives NaN
-        function(name, linear_in_pir(n), X, scales(301), releases=["3.3.1"], gradients=False, cannot=FLOAT8)
+        function(
+            name,
+            linear_in_pir(n),
+            X,
+            scales(301),
+            releases=["3.3.1"],
+            gradients=False,
+            cannot=FLOAT8,
+        )
         for name, n in {"exact_e4m3": 448, "exact_e5m2": 57344}.items()
     ),
     function(
@@ -255,9 +263,15 @@ CASES = [
     ),
     tool("post_training", quantizers.static_ptq, ALL),
     tool(
-        "post_training_4_bits", quantizers.static_ptq, weight_quantize_type="abs_max", weight_bits=4, activation_bits=4
+        "post_training_4_bits",
+        quantizers.static_ptq,
+        weight_quantize_type="abs_max",
+        weight_bits=4,
+        activation_bits=4,
     ),
     tool("post_training_new", quantizers.static_ptq, onnx_format=True),
+    tool("loop", quantizers.static_ptq, loops=True),
+    tool("loop_new", quantizers.static_ptq, loops=True, onnx_format=True),
     static_qat("passes", PER_CHANNEL, MOVING),
     static_qat("passes_abs_max", "abs_max", "abs_max"),
     static_qat("passes_unfrozen", PER_CHANNEL, "range_abs_max", frozen=False),
