@@ -7,7 +7,7 @@ _INT8_MAX = 127
 _SMALLEST_STEP = 1e-30  # ONNX needs a positive step, and Paddle's scale may be 0
 # ONNX rounds a half to even. With a step that is smaller by a few last bits, a half lies just
 # beyond its tie, and so goes away from zero.
-_PAST_THE_TIE = 1 - 2**-22
+_PAST_THE_TIE = 1 + 2**-22
 
 
 def fake_quantize(
@@ -21,14 +21,13 @@ def fake_quantize(
         return None
     is_per_channel = axis is not None and scale.numel() != 1
     scale = scale.float().reshape([-1] if is_per_channel else [])
-    step, clipped = scale / qmax, x.float()
+    # The factor goes into the divisor, as ONNX's optimiser removes a product with nearly 1.
+    step, clipped = scale / (qmax * _PAST_THE_TIE if round_type == 1 else qmax), x.float()
     # QuantizeLinear clips only to -128 and 127, and round_type 1 has no level below -qmax.
     if round_type == 1 or qmax < _INT8_MAX:
         lowest = -scale if round_type == 1 else -scale - step
         shape = [-1] + [1] * (x.dim() - 1 - axis % x.dim()) if axis is not None else []
         clipped = clipped.clamp(lowest.reshape(shape), scale.reshape(shape))
-    if round_type == 1:
-        step = step * _PAST_THE_TIE
     grid = [step.clamp(min=_SMALLEST_STEP), torch.zeros_like(step, dtype=torch.int8)]
     options = {"axis": axis} if is_per_channel and axis is not None else {}
     node = torch.onnx.ops.symbolic

@@ -125,7 +125,7 @@ def static_qat(name, weights, activations, releases=ALL, **options):
     return tool(name, quantizers.static_qat, releases, **types, **options)
 
 
-FLOAT8 = {"onnx": "onnxruntime has no rounding to float8 in the default opset"}
+MOVES = {"trace": "tracing takes a step, which moves the scale"}
 
 CASES = [
     exact("moving", fixed(f"fake_quantize_{MOVING}"), X, WHOLE, ODD, ZERO),
@@ -204,8 +204,7 @@ CASES = [
             X,
             scales(301),
             releases=["3.3.1"],
-            gradients=False,
-            cannot=FLOAT8,
+            gradients=False
         )
         for name, n in {"exact_e4m3": 448, "exact_e5m2": 57344}.items()
     ),
@@ -220,7 +219,7 @@ CASES = [
     ),
     # Gradients and the observers' steps. The inputs go beyond the scales.
     *(
-        layer(name, make, Input([4, 3], "float32"), releases=NEW, training=True)
+        layer(name, make, Input([4, 3], "float32"), releases=NEW, training=True, cannot=MOVES)
         for name, make in {
             "training_moving": quantizer("FakeQuantMovingAverageAbsMax", moving_rate=0.8),
             "training_abs_max": quantizer("FakeQuantAbsMax", quant_on_weight=True),
@@ -231,7 +230,7 @@ CASES = [
         }.items()
     ),
     *(
-        static(name, call, SMALL, releases=NEW, training=True, gradients=False)
+        static(name, call, SMALL, releases=NEW, training=True, gradients=False, cannot=MOVES)
         for name, call in {
             "training_linear": lambda x: observed("quantize_linear", x, quant_axis=-1),
             "training_linear_channels": lambda x: observed("quantize_linear", x, 3, quant_axis=1),
