@@ -15,6 +15,7 @@ from torch import Tensor
 
 from paddle_compat._commands import CommandError
 from paddle_compat._commands.trials import Trial, as_tuple
+from paddle_compat._models import control_flow
 from paddle_compat._models.module import LoadedModel
 
 _TOLERANCE = 1e-4  # of an output's largest value
@@ -26,6 +27,7 @@ _MARGIN, _QUANTILE = 16, 0.99
 # less, as its sums are made in float32.
 _NUDGE, _HALF_NUDGE = 16, 2
 _NUDGED_PAIRS = 4
+_FLIP_MARGIN = 3  # the multiple of what those changes do to a quantised model that is allowed
 _ROWS_SOUGHT = 64  # of an output whose size rounding decides
 
 
@@ -40,12 +42,13 @@ def check(model: LoadedModel, trial: Trial, results: Sequence[Tensor], failure: 
             if (error <= _tolerance(expected)).all():
                 continue
             allowed = rounding.allowance(index).clamp(min=_tolerance(expected))
-            wrong = error[~(error <= allowed)]
+            wrong = error if rounding.is_quantized else error[~(error <= allowed)]
             scale = f"in values of up to {_largest(expected):.2g}"
             fault = f"off by {wrong.max():.2g}, {scale}" if wrong.numel() else None
         else:
             fault = " in place of ".join(f"{x.dtype} {list(x.shape)}" for x in (result, expected))
-        if fault and not rounding.explains_selection(index, result):
+        explains = rounding.explains_flips if rounding.is_quantized else rounding.explains_selection
+        if fault and not explains(index, result):
             raise CommandError(f"{failure} its {name!r} is {fault}")
         notes.append(f"    {name!r} is sensitive to rounding, which explains its difference")
     largest = max(map(_largest, _dense(trial.results)))
@@ -78,6 +81,33 @@ class _Rounding:
                 usual = noise.kthvalue(max(1, int(_QUANTILE * len(noise)))).values
                 allowed = allowed + _MARGIN * usual
         return allowed
+
+    @functools.cached_property
+    def is_quantized(self) -> bool:
+        graphs = control_flow.all_graphs(self.model, self.model.graph)
+        roundings = (torch.ops.paddle_compat.fake_quantize, torch.ops.paddle_compat.quantize)
+        return any(node.target in roundings for graph in graphs for node in graph.nodes)
+
+    def explains_flips(self, index: int, result: Tensor) -> bool:
+        """Whether a quantised model's own runs differ about as much, on average and at most.
+
+        A last bit can flip a level, which flips others in later layers. No two runs flip the same
+        ones, so only the size of the difference can be judged, and not its place.
+        """
+        expected = self.results[index]
+        own = [run[index] for run in (*self._in_float64, *self._nudged)]
+        if (result.dtype, result.dim()) != (expected.dtype, expected.dim()):
+            return False
+        if result.shape != expected.shape:  # as when a flip decides whether a box is kept
+            return any(each.shape != expected.shape for each in own)
+
+        def spread(other: Tensor) -> Tensor:
+            distance = _distance(other, expected)
+            distance = distance if expected.is_floating_point() else distance.clamp(max=1)
+            return torch.stack([distance.mean(), distance.max()])
+
+        usual = [spread(each).nan_to_num(0, 0) for each in own if each.shape == expected.shape]
+        return any(bool((spread(result) <= _FLIP_MARGIN * each).all()) for each in usual)
 
     def explains_selection(self, index: int, result: Tensor) -> bool:
         """Whether rounding decides how many rows an output has, and the result is one such choice.

@@ -125,6 +125,7 @@ def static_qat(name, weights, activations, releases=ALL, **options):
     return tool(name, quantizers.static_qat, releases, **types, **options)
 
 
+NEAR_TIE = {"onnx": "QuantizeLinear takes the number just below a half for a half"}
 MOVES = {"trace": "tracing takes a step, which moves the scale"}
 
 CASES = [
@@ -133,7 +134,7 @@ CASES = [
     exact("moving", fixed(f"fake_quantize_{MOVING}"), X, ODD, ZERO, releases=OLD),
     exact("both", fixed(f"fake_quantize_dequantize_{MOVING}"), X, ODD, ZERO, releases=OLD),
     exact("range", fixed("fake_quantize_range_abs_max", bit_length=4), X, ODD, releases=ALL),
-    exact("both", fixed(f"fake_quantize_dequantize_{MOVING}"), X, WHOLE, ODD, ZERO),
+    exact("both", fixed(f"fake_quantize_dequantize_{MOVING}"), X, WHOLE, ODD, ZERO, cannot=NEAR_TIE),
     exact("16_bits", fixed(f"fake_quantize_dequantize_{MOVING}", bit_length=16), X, ODD),
     exact("4_bits", fixed(f"fake_quantize_dequantize_{MOVING}", bit_length=4), X, ODD),
     exact(
