@@ -274,10 +274,11 @@ def test_convert_puts_a_checkpoint_into_the_export(folder, tmp_path, capfd):
     assert_tags_match(load_model(out), folder)
 
 
-@pytest.mark.parametrize("sample", [*models.CONTROL_FLOW, models.QUANTISED], ids=str)
+@pytest.mark.parametrize("sample", models.CLASSIFIERS, ids=str)
 def test_convert_copies_a_model_whatever_its_operators(sample, tmp_path, capfd):
-    run_command(capfd, "convert", sample.folder, tmp_path / sample.graph.name)
-    assert files_in(tmp_path) == files_in(sample.folder)
+    original = models.with_unknown_operators(sample, tmp_path / "original")
+    run_command(capfd, "convert", original, tmp_path / "copy" / sample.graph.name)
+    assert files_in(tmp_path / "copy") == files_in(original)
 
 
 def test_convert_refuses_what_paddles_files_cannot_hold(tmp_path, capfd):

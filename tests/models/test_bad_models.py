@@ -17,7 +17,7 @@ from paddle_compat._files.saved_model import SavedModel
 from paddle_compat._models import converters, table  # noqa: F401 (the converters fill the table)
 from paddle_compat._models.values import Value
 from support import graphs, weights
-from support.models import CLASSIFIERS, CONTROL_FLOW, FLUID, QUANTISED, TWO_ENDS
+from support.models import CLASSIFIERS, CONTROL_FLOW, FLUID, TWO_ENDS
 
 LEGACY, PIR = CLASSIFIERS
 SEPARATE, COMBINED = FLUID
@@ -226,10 +226,6 @@ def test_all_unsupported_operators_are_named_before_other_work(sample, tmp_path)
 def test_an_operator_of_another_dialect_is_not_taken_for_paddles(tmp_path):
     with refused(PIR, tmp_path, "it has operators that are not supported: '4.relu' (1)") as tree:
         graphs.operations(tree, "relu")[0]["#"] = "4.relu"
-
-
-def test_quantisation():
-    assert cause(QUANTISED.graph).endswith("_abs_max_scale' (1); quantisation is not supported")
 
 
 @both_formats

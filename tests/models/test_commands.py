@@ -146,13 +146,14 @@ def test_source_trains_as_the_loaded_model_does(command, tmp_path, options, answ
     answers.assert_step_matches(model.train())
 
 
-@pytest.mark.parametrize("sample", [*models.CONTROL_FLOW, models.QUANTISED], ids=str)
-def test_inspect_marks_what_keeps_a_model_from_loading(command, sample):
-    found = rows(command("inspect", sample.folder))
+@pytest.mark.parametrize("sample", [LEGACY, PIR], ids=str)
+def test_inspect_marks_what_keeps_a_model_from_loading(command, sample, tmp_path):
+    folder = models.with_unknown_operators(sample, tmp_path / "model")
+    found = rows(command("inspect", folder))
     marked = {row[0]: row[1] for row in found if row[-1] == "UNSUPPORTED"}
     with pytest.raises(ValueError, match="not supported") as refusal:
-        sample.load()
-    assert marked == dict(re.findall(r"'(\w+)' \((\d+)\)", str(refusal.value)))
+        paddle_compat.load_model(folder)
+    assert marked == dict(re.findall(r"'(\w+)' \((\d+)\)", str(refusal.value))) != {}
     assert next(row[1] for row in found if row[0] == "supported").startswith("no: ")
 
 
@@ -295,7 +296,6 @@ def test_an_inputs_name_never_becomes_code(command, name, tmp_path):
     ("words", "message"),
     [
         (["inspect", "nowhere"], "cannot read 'nowhere'"),
-        (["convert", models.QUANTISED.folder, "out"], "quantisation is not supported"),
         (["convert", PIR.folder, "out.pth"], "'out.pth' must end in .pt, .pt2, .onnx, .pdmodel,"),
         (["convert", PIR.folder, "edited"], "source goes into a new or empty folder"),
         (["convert", PIR.folder, "edited/model.py/out.pt2"], "Not a directory"),

@@ -10,7 +10,7 @@ guided          the same, but no gradient reaches the layers before the neck, or
 two_ends        inputs "特征" [batch, 4] and "extra" [batch, 2]; two outputs; non-ASCII layers.
 separate        Paddle 1.8's `__model__` with a file a parameter; inputs "image" and "extra".
 combined        the same model, with `__params__`.
-control_flow, quantised     are refused, and have no answers.
+control_flow    has no answers.
 """
 
 import shutil
@@ -22,6 +22,7 @@ import torch
 
 import paddle_compat
 from paddle_compat._files.saved_model import SavedModel
+from support import graphs
 
 FOLDER = Path(__file__).parents[1] / "data/models/samples"
 RUNS = (0, 1)  # of different sizes
@@ -137,7 +138,15 @@ GUIDED = Sample("guided", "3.3.1")
 FLUID = [Sample("separate", "1.8.5"), Sample("combined", "1.8.5")]
 LOADABLE = [*CLASSIFIERS, *EARLY_PIR, *TWO_ENDS, *FLUID]
 CONTROL_FLOW = _in_both_formats("control_flow")
-QUANTISED = Sample("quantised", "2.6.2")
+
+
+def with_unknown_operators(sample, folder):
+    """A copy of a classifier, whose convolutions are of a type that nothing converts."""
+    shutil.copytree(sample.folder, folder)
+    with graphs.editing(folder / sample.graph.name) as tree:
+        for operation in graphs.operations(tree, "conv2d"):
+            graphs.set_type(operation, "unheard_of")
+    return folder
 
 
 def without_dropout(model):

@@ -127,7 +127,8 @@ TensorVector dequantize(const Arguments& args) {
     out = out * scale;
   } else {
     const at::Tensor second = scale_of(args, "second_scale", std::nullopt, dtype).clone();
-    out = x.is_cuda() ? out * (scale * second) : out * scale * second;
+    const bool scales_first = x.is_cuda() || args["paddle_1"].toBool();
+    out = scales_first ? out * (scale * second) : out * scale * second;
   }
   return {divided(out, float32_attribute(args, "max_range")).to(result)};
 }
@@ -199,7 +200,7 @@ TORCH_LIBRARY_FRAGMENT(paddle_compat, m) {
                    fake_quantize);
   define_composite(m,
                    "dequantize(Tensor x, Tensor scale, float max_range=127., int? axis=None, "
-                   "Tensor? second_scale=None) -> Tensor",
+                   "Tensor? second_scale=None, bool paddle_1=False) -> Tensor",
                    dequantize);
   define_composite(m, "abs_max(Tensor x, int? axis=None) -> Tensor", abs_max);
   define_composite(m,

@@ -27,7 +27,7 @@ _MARGIN, _QUANTILE = 16, 0.99
 # less, as its sums are made in float32.
 _NUDGE, _HALF_NUDGE = 16, 2
 _NUDGED_PAIRS = 4
-_FLIP_MARGIN = 3  # the multiple of what those changes do to a quantised model that is allowed
+_FLIP_MARGIN = 2  # the multiple of what those changes do to a quantised model that is allowed
 _ROWS_SOUGHT = 64  # of an output whose size rounding decides
 
 

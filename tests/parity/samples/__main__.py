@@ -11,7 +11,7 @@ FOLDER = ROOT / "tests/data/models/samples"
 _EXPORTS = ["eval_export", "no_grad_export"]
 SAMPLES = {
     "1.8.5": ["separate", "combined"],
-    "2.6.2": ["classifier", "two_ends", "control_flow", "quantised", *_EXPORTS],
+    "2.6.2": ["classifier", "two_ends", "control_flow", *_EXPORTS],
     "3.0.0": ["classifier"],
     "3.1.1": ["classifier"],
     "3.2.2": ["classifier"],

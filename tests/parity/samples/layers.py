@@ -199,12 +199,6 @@ def control_flow(random):
     save(seeded(ControlFlow, random), "control_flow", [InputSpec([None, 3], "float32", "x")])
 
 
-def quantised(random):
-    layer = seeded(lambda: nn.Sequential(nn.Linear(3, 3)), random)
-    paddle.quantization.ImperativeQuantAware().quantize(layer)
-    save(layer, "quantised", [InputSpec([None, 3], "float32", "x")])
-
-
 def write(names):
     for sample in names:
         with paddle.utils.unique_name.guard():

@@ -220,6 +220,7 @@ def channel_wise_dequantize_max_abs(
     quant_bits: list[int] | None,
     quant_axis: int = 0,
     x_num_col_dims: int = 1,
+    version: str,
 ) -> Tensor:
     """With two scales, x is a product: the first is its weight's, and the second its input's."""
     levels = [largest_level(bits) for bits in quant_bits or [8]]
@@ -228,4 +229,5 @@ def channel_wise_dequantize_max_abs(
     if len(scales) == 1:
         return ops.dequantize(x, scales[0], float(levels[0]), quant_axis)
     axis = -1 if x_num_col_dims == x.rank - 1 else x_num_col_dims
-    return ops.dequantize(x, scales[0], float(levels[0] * levels[1]), axis, scales[1])
+    max_range, paddle_1 = float(levels[0] * levels[1]), not is_since(version, 2, 0)
+    return ops.dequantize(x, scales[0], max_range, axis, scales[1], paddle_1)

@@ -84,7 +84,9 @@ class Piece:
         module = _Module(self, [self.interpreter.module.get_submodule(each) for each in called])
         pairs = [each.for_export() for each in self.inputs]
         arguments, shapes = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-        return torch.export.export(module, (arguments,), dynamic_shapes=(shapes,) if pairs else None)
+        return torch.export.export(
+            module, (arguments,), dynamic_shapes=(shapes,) if pairs else None
+        )
 
     def trace(self, arguments: Sequence[Any]) -> list[Tensor]:
         feed, outputs = iter(arguments), list[Tensor]()

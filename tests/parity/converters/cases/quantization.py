@@ -134,7 +134,9 @@ CASES = [
     exact("moving", fixed(f"fake_quantize_{MOVING}"), X, ODD, ZERO, releases=OLD),
     exact("both", fixed(f"fake_quantize_dequantize_{MOVING}"), X, ODD, ZERO, releases=OLD),
     exact("range", fixed("fake_quantize_range_abs_max", bit_length=4), X, ODD, releases=ALL),
-    exact("both", fixed(f"fake_quantize_dequantize_{MOVING}"), X, WHOLE, ODD, ZERO, cannot=NEAR_TIE),
+    exact(
+        "both", fixed(f"fake_quantize_dequantize_{MOVING}"), X, WHOLE, ODD, ZERO, cannot=NEAR_TIE
+    ),
     exact("16_bits", fixed(f"fake_quantize_dequantize_{MOVING}", bit_length=16), X, ODD),
     exact("4_bits", fixed(f"fake_quantize_dequantize_{MOVING}", bit_length=4), X, ODD),
     exact(
@@ -199,14 +201,7 @@ CASES = [
     function("exact_pir", in_pir, X, ODD, THREE, releases=["3.3.1"], gradients=False),
     function("exact_qmax", linear_in_pir(100), X, ODD, releases=["3.3.1"], gradients=False),
     *(  # beyond the scale Paddle gives NaN
-        function(
-            name,
-            linear_in_pir(n),
-            X,
-            scales(301),
-            releases=["3.3.1"],
-            gradients=False
-        )
+        function(name, linear_in_pir(n), X, scales(301), releases=["3.3.1"], gradients=False)
         for name, n in {"exact_e4m3": 448, "exact_e5m2": 57344}.items()
     ),
     function(
