@@ -10,8 +10,12 @@ from torch import Tensor, fx
 from paddle_compat._files import FormatError
 from paddle_compat._files.blocks import Operation, walk
 from paddle_compat._files.program import Format, Program
-from paddle_compat._models import arguments, quantized, table
-from paddle_compat._models import converters  # noqa: F401  it fills the table
+from paddle_compat._models import (
+    arguments,
+    converters,  # noqa: F401  it fills the table
+    quantized,
+    table,
+)
 from paddle_compat._models.builder import Builder, Context
 from paddle_compat._models.module import LoadedModel
 from paddle_compat._models.outlining import Outliner

@@ -36,6 +36,8 @@ Use = tuple[Joiner, fx.Node]  # a node that reads a weight, and the editor of it
 
 def simulate(model: LoadedModel, graph: fx.Graph, program: Program, training: Training) -> None:
     """Changes the graph that the converters made, its blocks, and the model's weights."""
+    if any(each.is_meta for each in model.buffers()):  # `inspect` reads no weights
+        return
     operations = list(walk(program.operations))
     variables = {weight.name: variable for variable, weight in program.weights.items()}
     keys = {variables[name]: key for key, name in model.paddle_names.items()}

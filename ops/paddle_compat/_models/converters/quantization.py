@@ -4,6 +4,7 @@ Each is converted as it stands. _models/quantized.py then joins them up, and mak
 are stored as levels trainable.
 """
 
+import math
 from typing import Literal
 
 import torch
@@ -17,8 +18,8 @@ ops = torch.ops.paddle_compat
 
 RoundType = Literal[0, 1]
 _WITH_SCALE = ("Out", "OutScale")
-_DEQUANTIZES = {"dequantizes": True}  # the result is in x's units again
-_LEAVES_LEVELS = {"dequantizes": False}
+_DEQUANTIZES: dict[str, object] = {"dequantizes": True}  # the result is in x's units again
+_LEAVES_LEVELS: dict[str, object] = {"dequantizes": False}
 _PER_TENSOR = {"quant_axis": None}
 
 
@@ -209,6 +210,8 @@ _MAX_ABS = ("fake_dequantize_max_abs", "dequantize_abs_max")
 
 @converts(*_MAX_ABS, pir=_MAX_ABS[0])
 def dequantize_max_abs(x: Buffer, scale: Buffer, *, max_range: float) -> Tensor:
+    if not 0 < max_range < math.inf:
+        raise UnsupportedError(f"its max_range is {max_range}, and no positive number")
     return ops.dequantize(x, scale, max_range)
 
 

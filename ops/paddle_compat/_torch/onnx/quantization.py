@@ -1,5 +1,7 @@
 """The ONNX form of `fake_quantize`: QuantizeLinear and then DequantizeLinear, through int8."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -29,7 +31,7 @@ def fake_quantize(
         shape = [-1] + [1] * (x.dim() - 1 - axis % x.dim()) if axis is not None else []
         clipped = clipped.clamp(lowest.reshape(shape), scale.reshape(shape))
     grid = [step.clamp(min=_SMALLEST_STEP), torch.zeros_like(step, dtype=torch.int8)]
-    options = {"axis": axis} if is_per_channel and axis is not None else {}
+    options: dict[str, Any] = {"axis": axis} if is_per_channel else {}
     node = torch.onnx.ops.symbolic
     levels = node("QuantizeLinear", [clipped, *grid], options, dtype=torch.int8, shape=x.shape)
     out = node("DequantizeLinear", [levels, *grid], options, dtype=torch.float32, shape=x.shape)
