@@ -260,10 +260,11 @@ def test_the_old_form_fits_float16(recorded):
     np.testing.assert_allclose(out.detach(), case.runs[0]["outputs"][0], atol=0.1)
 
 
-@pytest.mark.parametrize("name", [OLD, NEW, "QAT/2.6.2"])
+@pytest.mark.parametrize("name", [OLD, OLD_4_BITS, NEW, "QAT/2.6.2"])
 def test_inspect_needs_no_weights(recorded, name, capfd):
     printed = run_command(capfd, "inspect", recorded(name).model)
     assert "supported   yes" in printed
+    assert "trainable   119 in 8 tensors" in printed
 
 
 class Rounding(torch.nn.Module):

@@ -17,7 +17,6 @@ from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
-import torch
 from torch import Tensor, fx, nn
 
 from paddle_compat._files import FormatError
@@ -26,7 +25,7 @@ from paddle_compat._files.program import Program
 from paddle_compat._models import control_flow
 from paddle_compat._models.module import LoadedModel
 from paddle_compat._models.rewrites.editor import arguments, is_call, ops
-from paddle_compat._models.rewrites.quantizers import Joiner
+from paddle_compat._models.rewrites.quantizers import Joiner, have_equal_values
 from paddle_compat._models.training import Training
 from paddle_compat._models.values import UnsupportedError
 
@@ -36,8 +35,6 @@ Use = tuple[Joiner, fx.Node]  # a node that reads a weight, and the editor of it
 
 def simulate(model: LoadedModel, graph: fx.Graph, program: Program, training: Training) -> None:
     """Changes the graph that the converters made, its blocks, and the model's weights."""
-    if any(each.is_meta for each in model.buffers()):  # `inspect` reads no weights
-        return
     operations = list(walk(program.operations))
     variables = {weight.name: variable for variable, weight in program.weights.items()}
     keys = {variables[name]: key for key, name in model.paddle_names.items()}
@@ -143,7 +140,9 @@ def _grid(key: str, use: Use) -> SimpleNamespace | None:
 def _are_alike(one: Any, other: Any) -> bool:
     if one is None or other is None:
         return False
-    return (one.qmax, one.axis) == (other.qmax, other.axis) and torch.equal(one.scale, other.scale)
+    return (one.qmax, one.axis) == (other.qmax, other.axis) and have_equal_values(
+        one.scale, other.scale
+    )
 
 
 def _restore(model: LoadedModel, key: str, uses: list[Use], trains: bool) -> bool:
@@ -158,7 +157,7 @@ def _restore(model: LoadedModel, key: str, uses: list[Use], trains: bool) -> boo
     rounding = (grid.qmax, grid.round_type, grid.axis)
     weight = ops.dequantize(levels, grid.scale, grid.qmax, grid.axis)
     # Paddle's AdaRound leaves fractions, which rounding would change.
-    if not torch.equal(ops.quantize(weight, grid.scale, *rounding), levels.to(weight.dtype)):
+    if not have_equal_values(ops.quantize(weight, grid.scale, *rounding), levels.to(weight.dtype)):
         return False
 
     joiner, first = uses[0]

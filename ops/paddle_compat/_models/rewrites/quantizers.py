@@ -140,7 +140,7 @@ class Joiner(Editor):
         if _source(first) == _source(second):
             return True
         one, other = self.weight(first), self.weight(second)
-        return one is not None and other is not None and torch.equal(one, other)
+        return one is not None and other is not None and have_equal_values(one, other)
 
     def _weight_for(
         self, product: fx.Node, levels: fx.Node, scale: fx.Node, qmax: float, axis: int | None
@@ -158,6 +158,11 @@ class Joiner(Editor):
             return self.graph.get_attr(name)
 
 
+def have_equal_values(one: Tensor, other: Tensor) -> bool:
+    """`inspect` reads no weights, and takes them to be as Paddle's tools write them."""
+    return one.is_meta or other.is_meta or torch.equal(one, other)
+
+
 def _source(scale: Any) -> object:
     """What identifies a scale. An old file reshapes it, and a weight may be fetched twice."""
     while scale.op == "call_method" and scale.target == "reshape":
@@ -172,7 +177,8 @@ def _untransposed(operand: Any) -> Any:
 
 def _top_level(levels: Tensor) -> int:
     """qmax, for a file that does not give the bits. Paddle puts the largest weight there."""
-    largest = int(levels.float().nan_to_num(0, 0, 0).abs().max()) if levels.numel() else 0
+    has_values = levels.numel() > 0 and not levels.is_meta
+    largest = int(levels.float().nan_to_num(0, 0, 0).abs().max()) if has_values else 0
     return 2 ** largest.bit_length() - 1 if largest else 127
 
 
