@@ -17,6 +17,8 @@ run in Python 3.7, and name what a release lacks only inside a function. `case.p
         # save_inference_model writes it, and the static graph answers: 1.8.5 and 2.6.2.
         static("mul", lambda x: op("mul", {"X": x, "Y": parameter([4, 2])}), Input([None, 4])),
         static("odd", lambda x: op("gelu", {"X": x}, odd=1), Input([2]), raises="odd"),
+        # One of Paddle's tools writes it into a folder, and paddle.inference answers.
+        by_tool("tuned", write_files, Input([None, 4], "float32"), releases=["2.6.2"]),
     ]
 
 A function returns a tensor or several, and uses every input. Paddle rewrites the source of a `def`,
