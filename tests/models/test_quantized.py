@@ -112,6 +112,7 @@ def test_bad_arguments(call, message):
         call(torch.ones(2, 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NETWORKS)
 def test_an_untouched_model_gives_paddles_bytes(recorded, name, tmp_path):
     case = recorded(name)
@@ -121,6 +122,7 @@ def test_an_untouched_model_gives_paddles_bytes(recorded, name, tmp_path):
     assert files_in(tmp_path / "again") == files_in(case.model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NETWORKS)
 def test_every_layer_trains_and_no_scale_does(recorded, name):
     case = recorded(name)
