@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import torch
 
 from paddle_compat._files.blocks import Operation
-from paddle_compat._files.program import DTYPES, Format
+from paddle_compat._files.program import DTYPES, MAX_RANK, Format
 from paddle_compat._models import harmless
 from paddle_compat._models.builder import Builder, Context
 from paddle_compat._models.table import UNUSED, Converter, Function, Op, Parameter, parameters
@@ -97,7 +97,7 @@ def _check_left_over(op: Op, left_over: dict[str, object]) -> None:
     for name, value in left_over.items():
         if name in op.only:
             is_harmless = value == op.only[name]
-        elif name in op.ignores or name in harmless.IGNORED:
+        elif name in op.ignores or name in harmless.IGNORED or harmless.CALIBRATION.fullmatch(name):
             is_harmless = True
         else:
             is_harmless = name in harmless.NEUTRAL and value == harmless.NEUTRAL[name]
@@ -173,7 +173,10 @@ def _elements(name: str, kind: object, build: Builder) -> list[object]:
     if isinstance(known, Known) and (known.is_constant or kind == Size):
         return [each if is_dynamic(each) else _constant(each, kind) for each in known.tolist()]
     if kind == Number:
-        return [build.value(name).reshape([])]
+        value = build.value(name)
+        if value.rank == 1 and 1 < value.dims[0] <= MAX_RANK:
+            return [value[index] for index in range(value.dims[0])]
+        return [value.reshape([])]
     if kind == Size:
         return list(build.sizes(build.value(name)))
     raise UnsupportedError("is computed when the model runs, which is not supported")
@@ -188,8 +191,10 @@ def _constant(value: object, kind: object) -> object:
             return float(value)
         if kind is bool:
             return bool(value)
-        if kind == Number:
+        if kind in (Number, complex):
             return value
+    elif isinstance(value, complex) and kind is complex:
+        return value
     elif isinstance(value, str):
         if kind is str:
             return value

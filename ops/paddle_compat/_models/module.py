@@ -42,7 +42,9 @@ return self._plain_forward({inputs})
     if TYPE_CHECKING:  # TorchScript would try to compile the annotations
         _original: SimpleNamespace | None
         _as_loaded: SimpleNamespace | None
+        _grids: dict[str, SimpleNamespace] | None
     _original = _as_loaded = None  # for `save_model`: see _files/original.py, and edits.py
+    _grids = None  # of the weights that are stored as levels; see Note [Quantised models]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Also takes an input by a name of Paddle's that is no name in Python."""

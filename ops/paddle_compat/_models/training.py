@@ -54,7 +54,11 @@ class Training:
         self._is_saved_in_train_mode = any(map(_shows_train_mode, walk(program.operations)))
         steps = list(_flattened(program.operations))
         floats = _floats(program)
-        obeys_flags = options.stop_gradient == "saved" and program.stop_gradient
+        # Paddle's linear quantisers have no gradient, so their layers flag all that they touch.
+        is_quantized = any(each.type == "dequantize_linear" for each in steps)
+        obeys_flags = (
+            options.stop_gradient == "saved" and program.stop_gradient and not is_quantized
+        )
         stopped = _stopped_values(program, steps, floats) if obeys_flags else set()
         reached = _reached_by_gradients(steps, floats, outputs, stopped)
         self.detached = reached & stopped

@@ -8,6 +8,7 @@ from torch import Tensor, fx
 
 from paddle_compat import nn
 from paddle_compat._models.formulas import array_without, array_write
+from paddle_compat._models.randomness import is_draw
 from paddle_compat._models.rewrites import activations, convolutions
 from paddle_compat._models.rewrites.editor import Editor, is_call, is_inner_call, ops
 
@@ -39,7 +40,9 @@ def _constant_values(editor: Editor) -> dict[fx.Node, object]:
     for node in editor.graph.nodes:
         # A buffer follows `.to()`, so it cannot stand for what must stay on the CPU.
         can_fold = node.op not in ("placeholder", "call_module", "output") and node.target != "cpu"
-        if can_fold and all(each in values for each in node.all_input_nodes):
+        # A quantised weight keeps its scale for ONNX, and nothing can be folded into it.
+        can_fold = can_fold and not is_call(node, ops.fake_quantize)
+        if can_fold and not is_draw(node) and all(each in values for each in node.all_input_nodes):
             value = interpreter.run_node(node)
             given = sum(_elements(values[each]) for each in node.all_input_nodes)
             if node.op == "get_attr" or _elements(value) <= max(given, _MAX_GROWN_ELEMENTS):
