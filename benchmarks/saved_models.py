@@ -84,10 +84,29 @@ def _pir(tree: _Tree, scale: int) -> None:
     graphs.operations(tree)[:] = operations
 
 
-def _write(sample: models.Sample, scale: int, folder: Path) -> Path:
+def _into_branches(tree: _Tree) -> None:
+    """Puts each block of a PIR graph into the true branch of an `if` on the model's input."""
+    data, *rest, fetch = graphs.operations(tree)
+    weights = [each for each in rest if each["#"] == "p"]
+    steps = [each for each in rest if each["#"] != "p"]
+    branches = []
+    for start in range(0, len(steps), len(_BLOCK)):
+        inside = steps[start : start + len(_BLOCK)]
+        (result,) = inside[-1]["O"]
+        inside[-1]["O"] = [{**result, "%": 10**6 + start}]
+        ends = [{"#": "2.yield", "I": [x]} for x in (inside[-1]["O"][0], inside[0]["I"][0])]
+        arms = [[*inside, ends[0]], [ends[1]]]
+        regions = [{"blocks": [{"args": [], "ops": each}]} for each in arms]
+        branches.append({"#": "1.if", "A": [], "I": data["O"], "O": [result], "regions": regions})
+    graphs.operations(tree)[:] = [data, *weights, *branches, fetch]
+
+
+def _write(sample: models.Sample, scale: int, has_branches: bool, folder: Path) -> Path:
     graph = sample.copy_to(folder)
     with graphs.editing(graph) as tree:
         (_pir if graph.suffix == ".json" else _program_desc)(tree, scale)
+        if has_branches:
+            _into_branches(tree)
     shapes = {f"layer_{n}.w_0": shape for n, (_, _, shape) in _steps(scale) if shape}
     arrays = {name: np.ones(shape, "float32") for name, shape in shapes.items()}
     graphs.write_weights(graph.with_suffix(".pdiparams"), arrays)
@@ -110,12 +129,14 @@ def _measure(path: Path) -> tuple[float, float, float, float]:
 
 
 def _describe(path: Path) -> list[object]:
+    from paddle_compat._files.program import count_types
     from paddle_compat._files.saved_model import SavedModel
 
     saved = SavedModel("load_model", path)
     mebibytes = sum(array.nbytes for array in saved.read_weights().values()) / 2**20
     program = saved.program
-    return [program.format.value, len(program.operations), len(program.weights), f"{mebibytes:.1f}"]
+    operators = count_types(program.operations).total()
+    return [program.format.value, operators, len(program.weights), f"{mebibytes:.1f}"]
 
 
 def _line(name: str, path: Path) -> list[object]:
@@ -126,10 +147,13 @@ def _line(name: str, path: Path) -> list[object]:
 
 
 def _generated() -> Iterator[list[object]]:
-    for sample in models.CLASSIFIERS:
+    program_desc, pir = models.CLASSIFIERS
+    for sample, has_branches in [(program_desc, False), (pir, False), (pir, True)]:
         for scale in (1, 10):
+            name = f"{scale}x, in {BLOCKS * scale} branches" if has_branches else f"{scale}x"
             with tempfile.TemporaryDirectory() as folder:
-                yield _line(f"{scale}x", in_fresh_process(_write, sample, scale, Path(folder)))
+                path = in_fresh_process(_write, sample, scale, has_branches, Path(folder))
+                yield _line(name, path)
 
 
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
