@@ -87,3 +87,8 @@ def unique_consecutive(x: Tensor, axis: int | None) -> tuple[Tensor, Tensor, Ten
     """One of each run of equal elements or slices, the run of each, and the runs' lengths."""
     values, places, counts = torch.unique_consecutive(x, True, True, axis)
     return values, places.flatten(), counts
+
+
+def cross(x: Tensor, y: Tensor) -> Tensor:
+    """The cross product along the first axis of size 3."""
+    return torch.linalg.cross(x, y, dim=list(x.shape).index(3))

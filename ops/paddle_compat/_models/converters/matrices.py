@@ -5,6 +5,7 @@ import functools
 import torch
 from torch import Tensor
 
+from paddle_compat._models import formulas
 from paddle_compat._models.builder import Builder
 from paddle_compat._models.sizes import shape_of
 from paddle_compat._models.table import Op, converts
@@ -65,7 +66,7 @@ def kron(x: Value, y: Value) -> Tensor:
 
 
 @converts(Op("cross", sources={"axis": "dim"}), pir="cross")
-def cross(x: Value, y: Value, *, axis: int = _NO_AXIS) -> Tensor:
+def cross(x: Value, y: Value, *, axis: int = _NO_AXIS, build: Builder) -> Tensor:
     """Without an axis it takes the first of size 3, which may vary from call to call."""
     if axis != _NO_AXIS:
         return torch.linalg.cross(x, y, dim=axis)
@@ -74,7 +75,7 @@ def cross(x: Value, y: Value, *, axis: int = _NO_AXIS) -> Tensor:
         raise UnsupportedError("it has no axis of size 3")
     if len(candidates) == 1 or x.dims[candidates[0]] == 3:
         return torch.linalg.cross(x, y, dim=candidates[0])
-    return torch.cross(x, y)
+    return build.call(formulas.cross, x, y)
 
 
 @converts(Op("diagonal", sources={"x": "Input"}), pir="diagonal")

@@ -93,9 +93,10 @@ def interpolate_antialiased(
     align_corners: bool = True,
     data_format: DataFormat = "NCHW",
 ) -> Tensor:
-    sizing = (None, scale) if scale and not size else (size or [out_h, out_w], None)
+    if size or not scale:
+        size, scale = size or [out_h, out_w], None
     image = to_torch(x, data_format)
-    out = functional.interpolate(image, *sizing, interp_method, align_corners, antialias=True)
+    out = functional.interpolate(image, size, scale, interp_method, align_corners, antialias=True)
     return from_torch(out, data_format)
 
 

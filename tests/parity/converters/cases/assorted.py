@@ -33,9 +33,11 @@ def partial(x, y):
 
 
 def data_norm(x):
-    size, total, squares = (parameter([4], positive=True, trainable=False) for _ in range(3))
+    size, total, squares = (parameter([4], positive=True) for _ in range(3))
     slots = {"X": x, "BatchSize": size, "BatchSum": total, "BatchSquareSum": squares}
-    return op("data_norm", slots, ["Y", "Means", "Scales"])
+    outputs, affine = ["Y", "Means", "Scales"], {"scale_w": parameter([4]), "bias": parameter([4])}
+    scaled = op("data_norm", {**slots, **affine}, outputs, enable_scale_and_shift=True)
+    return op("data_norm", slots, outputs), scaled
 
 
 def spectral_norm(x):
@@ -115,7 +117,7 @@ CASES = [
         Input([2, 3, 2]),
     ),
     static("old_spectral_norm", spectral_norm, Input([2, 3])),
-    static("data_norm", data_norm, Input([None, 4], gradient=False)),
+    static("data_norm", data_norm, Input([None, 4]), gradients=False),
     static(
         "lrn",
         lambda x: [lrn(x), lrn(x, data_format="NHWC")],

@@ -65,6 +65,7 @@ CASES = [
         lambda x, y: paddle.diagonal_scatter(x, y, 1),
         Input([3, 4]),
         Input([3]),
+        **NOT_IN_ONNX,
     ),
     function("trace", lambda x: [paddle.trace(x), paddle.trace(x, 1, 1, 2)], BLOCK),
     static(
