@@ -165,15 +165,15 @@ TensorVector max_pool_with_mask(const Arguments& args) {
     index = index.div(size, "floor");
   }
   coordinates[0] = index;
-  at::Tensor position;
+  at::Tensor offset;
   at::Tensor inside;
   for (size_t i = 0; i < N; ++i) {
     const at::Tensor place = coordinates[i].sub(p.padding.before[i]);
     const at::Tensor fits = place.ge(0) & place.lt(image_size(p.x, i));
-    position = i == 0 ? place : (position * size_like(image_size(p.x, i), place)) + place;
+    offset = i == 0 ? place : (offset * size_like(image_size(p.x, i), place)) + place;
     inside = i == 0 ? fits : inside & fits;
   }
-  const at::Tensor mask = at::where(inside, position, -1).to(at::kInt);
+  const at::Tensor mask = at::where(inside, offset, -1).to(at::kInt);
   return {p.format.from_aten(out), p.format.from_aten(mask)};
 }
 
