@@ -58,6 +58,7 @@ def _replace_in_program_desc(tree, inputs, outputs, kind, attributes):
     _set(last, kind, attributes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("release", RELEASES)
 @pytest.mark.parametrize("dropout", [0.0, 0.5])
 @pytest.mark.parametrize("causal", [False, True])
@@ -74,6 +75,7 @@ def test_flash_attention(tmp_path, release, dropout, causal):
     assert torch.equal(model.eval()(*arguments), model.train()(*arguments)) == (dropout == 0)
 
 
+@pytest.mark.slow
 def test_rms_norm(tmp_path):
     inputs, options = {"x": 0, "scale": 1}, {"normalized_shape": [4], "epsilon": 0.25}
     case = with_one_operator(tmp_path, "rms_norm/3.3.1", "rms_norm", inputs, {}, **options)

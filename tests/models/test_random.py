@@ -78,6 +78,7 @@ if skips.HAS_TORCHSCRIPT:
     FORMS["script"] = lambda model, _: torch.jit.script(paddle_compat.optimize(model))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("kind", ["gaussian", "uniform", "randint"])
 def test_each_call_draws_again_from_torchs_generator(tmp_path, kind, form):

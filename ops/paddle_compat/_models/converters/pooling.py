@@ -92,11 +92,13 @@ def pool(
     return (ops.avg_pool3d if x.rank == 5 else ops.avg_pool2d)(x, *window, exclusive)
 
 
+_WITH_INDEX = ("max_pool2d_with_index", "max_pool3d_with_index")
+
+
 @converts(
-    Op("max_pool2d_with_index", outputs=("Out", "Mask"), sources={"kernel_size": "ksize"}),
-    pir="max_pool2d_with_index",
+    Op(*_WITH_INDEX, outputs=("Out", "Mask"), sources={"kernel_size": "ksize"}), pir=_WITH_INDEX
 )
-def max_pool2d_with_index(
+def max_pool_with_index(
     x: Value,
     *,
     kernel_size: list[int],
@@ -108,42 +110,19 @@ def max_pool2d_with_index(
     version: str,
 ) -> tuple[Tensor, Tensor]:
     _check_not_both(global_pooling, adaptive)
-    if global_pooling or (adaptive and kernel_size == [1, 1]):
-        out, mask = _global_max(x, 2)
-        return out, mask.int()
-    if adaptive:
-        height, width = kernel_size
-        results = functional.adaptive_max_pool2d_with_indices(x, (height, width))
-        return results[0], results[1].int()
-    window = (kernel_size, strides, paddings, "EXPLICIT", ceil_mode)
-    results = ops.max_pool2d_with_mask(x, *window, version=version)
-    return results[0], results[1]
-
-
-@converts(
-    Op("max_pool3d_with_index", outputs=("Out", "Mask"), sources={"kernel_size": "ksize"}),
-    pir="max_pool3d_with_index",
-)
-def max_pool3d_with_index(
-    x: Value,
-    *,
-    kernel_size: list[int],
-    strides: list[int],
-    paddings: list[int],
-    global_pooling: bool = False,
-    adaptive: bool = False,
-    ceil_mode: bool = False,
-    version: str,
-) -> tuple[Tensor, Tensor]:
-    _check_not_both(global_pooling, adaptive)
-    if global_pooling or (adaptive and kernel_size == [1, 1, 1]):
-        results = _global_max(x, 3)
-    elif adaptive:
+    axes = 3 if x.rank == 5 else 2
+    if global_pooling or (adaptive and kernel_size == [1] * axes):
+        results = _global_max(x, axes)
+    elif adaptive and axes == 3:
         depth, height, width = kernel_size
         results = functional.adaptive_max_pool3d_with_indices(x, (depth, height, width))
+    elif adaptive:
+        height, width = kernel_size
+        results = functional.adaptive_max_pool2d_with_indices(x, (height, width))
     else:
+        function = ops.max_pool3d_with_mask if axes == 3 else ops.max_pool2d_with_mask
         window = (kernel_size, strides, paddings, "EXPLICIT", ceil_mode)
-        results = ops.max_pool3d_with_mask(x, *window, version=version)
+        results = function(x, *window, version=version)
     return results[0], results[1].int()
 
 
