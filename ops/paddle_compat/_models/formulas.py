@@ -135,3 +135,8 @@ def recurrent_layer(
         torch.where(is_empty, states[n], last[n].index_select(1, back)) for n in range(len(last))
     ]
     return out.index_select(1, back).masked_fill(is_empty, 0), last
+
+
+def cross(x: Tensor, y: Tensor) -> Tensor:
+    """The cross product along the first axis of size 3."""
+    return torch.linalg.cross(x, y, dim=list(x.shape).index(3))
