@@ -1,6 +1,6 @@
 """Every private torch API that the package calls. Each feature's tests fail if one of them moves.
 
-Apart from two base classes, none is looked up before it is needed, so one that has moved costs
+Apart from the base classes, none is looked up before it is needed, so one that has moved costs
 only its own integration.
 """
 
@@ -75,6 +75,13 @@ def integration(name: str) -> Iterator[None]:
             )
 
 
+class GraphModuleAlone(torch.fx.GraphModule):
+    """Recompiles only itself. torch's also does each GraphModule inside, which is quadratic."""
+
+    def _recompile_submodules(self) -> list[Any]:
+        return []
+
+
 def schema(op: Any) -> torch.FunctionSchema:
     return op._schema
 
@@ -127,6 +134,11 @@ def add_global_decomposition(op: Any, composite: Function) -> None:
     torch._decomp.decomposition_table[op] = composite
     # Fake tensors would otherwise prefer the composite to the Meta kernel, and skip its checks.
     torch._decomp.meta_table[op] = op
+
+
+def replace_composite(op: Any, function: Function) -> None:
+    """Makes tracers run `function` for a composite operator. No table can override one."""
+    op.py_impl(torch._C.DispatchKey.CompositeImplicitAutograd)(function)
 
 
 def while_loop(
