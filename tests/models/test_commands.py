@@ -300,6 +300,8 @@ def test_an_inputs_name_never_becomes_code(command, name, tmp_path):
         (["convert", PIR.folder, "edited"], "source goes into a new or empty folder"),
         (["convert", PIR.folder, "edited/model.py/out.pt2"], "Not a directory"),
         (["convert", PIR.folder, "out", "--outputs", "no\nvalue"], r"no value 'no\nvalue'"),
+        (["convert", PIR.folder, "out", "--opset", "13"], "--opset is for ONNX"),
+        (["convert", PIR.folder, "out.onnx", "--opset", "99"], "the highest is 23"),
         (["convert", PIR.folder, "out", "--version", "new"], "version must be"),
         (["convert", PIR.folder, "out", "--weights", "edited/model.py"], "cannot read"),
         (["convert", PIR.folder, "out", "--input", "x=1"], "the inputs are 'image'"),

@@ -199,19 +199,20 @@ class Recorded:
         try:
             self._check_onnx(self.module(), lambda tensor: tensor)
         except (errors.NotImplemented, errors.InvalidGraph, errors.RuntimeException):
-            self._check_onnx(
-                self.module().float(), lambda x: x.float() if x.is_floating_point() else x
-            )
+            self.check_onnx_in_float32()
+
+    def check_onnx_in_float32(self):
+        self._check_onnx(self.module().float(), lambda x: x.float() if x.is_floating_point() else x)
 
     def _check_onnx(self, module, convert):
         import onnx_ir
         import onnxruntime
 
-        from paddle_compat._models.export import examples, to_onnx
+        from paddle_compat._models.export import examples, opsets, to_onnx
 
         calls = [tuple(map(convert, self.arguments(run))) for run in self.runs]
         axes = [[axis for axis, size in enumerate(each) if size < 0] for each in self.shapes]
-        model = to_onnx.translate(module, examples.Examples(module, calls), axes, 20)
+        model = to_onnx.translate(module, examples.Examples(module, calls), axes, opsets.DEFAULT)
         session = onnxruntime.InferenceSession(onnx_ir.to_proto(model).SerializeToString())
         for arguments, run in zip(calls, self.runs, strict=True):
             feed = {x.name: v.numpy() for x, v in zip(session.get_inputs(), arguments, strict=True)}

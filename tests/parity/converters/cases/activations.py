@@ -67,12 +67,7 @@ CASES = [
         lambda x: [F.sigmoid(x), F.swish(x), F.silu(x), F.log_sigmoid(x), F.softsign(x)],
         around(0),
     ),
-    function(
-        "saturated",
-        lambda x: [F.sigmoid(x), F.log_sigmoid(x), F.silu(x)],
-        around(99, -99),
-        cannot={"onnx": "torch exports log_sigmoid as the logarithm of a sigmoid, which is 0"},
-    ),
+    function("saturated", lambda x: [F.sigmoid(x), F.log_sigmoid(x), F.silu(x)], around(99, -99)),
     function("gelu", lambda x: F.gelu(x), around(0)),
     function("gelu_tanh", lambda x: F.gelu(x, True), around(0)),
     function("elu", lambda x: [F.elu(x, 0.5), F.elu(x, -2.0)], around(0)),

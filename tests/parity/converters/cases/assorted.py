@@ -3,7 +3,6 @@
 import paddle
 
 from parity.converters.case import (
-    NOT_IN_ONNX,
     F,
     Input,
     function,
@@ -62,12 +61,8 @@ CASES = [
         **NEWEST,
     ),
     function("heaviside", lambda x, y: paddle.heaviside(x, y), TIED, Input([4])),
-    function(
-        "copysign", lambda x, y: paddle.copysign(x, y), TIED, Input([4]), **NEWEST, **NOT_IN_ONNX
-    ),
-    function(
-        "rrelu", lambda x: F.rrelu(x, 0.125, 0.5, training=False), Input([None, 4]), **NOT_IN_ONNX
-    ),
+    function("copysign", lambda x, y: paddle.copysign(x, y), TIED, Input([4]), **NEWEST),
+    function("rrelu", lambda x: F.rrelu(x, 0.125, 0.5, training=False), Input([None, 4])),
     layer(
         "weight_norm",
         lambda: paddle.nn.Sequential(paddle.nn.utils.weight_norm(paddle.nn.Linear(4, 2))),

@@ -39,6 +39,11 @@ def corners(shape, random):
     return np.concatenate([low, low + random.randint(-1, 6, low.shape)], -1) / 2
 
 
+def proper_corners(shape, random):
+    low = random.randint(0, 4, [*shape[:-1], 2])
+    return np.concatenate([low, low + random.randint(2, 6, low.shape)], -1) / 2
+
+
 def shared(dtype="float32"):
     """Boxes that three classes share, and their scores, many of which tie."""
     return (
@@ -76,8 +81,7 @@ def nms3(name, *inputs, **changes):
         outputs = {"Out": None, "Index": "int32", "NmsRoisNum": "int32"}
         return list(op("multiclass_nms3", given, outputs, **settings).values())
 
-    cannot = {"onnx": "ONNX's NMS has other rules"}
-    return function(name, call, *inputs, gradients=False, cannot=cannot)
+    return function(name, call, *inputs, gradients=False)
 
 
 def legacy_nms(name, kind, *inputs, **changes):
@@ -121,7 +125,7 @@ def matrix(name, *inputs, **changes):
     def call(boxes, scores):
         return paddle.vision.ops.matrix_nms(boxes, scores, return_index=True, **settings)
 
-    return function(name, call, *inputs, gradients=False, cannot=NO_ONNX)
+    return function(name, call, *inputs, gradients=False)
 
 
 def legacy_matrix(name, **changes):
@@ -194,10 +198,9 @@ def plain_nms(name, boxes, threshold):
     def call(boxes):
         return paddle.vision.ops.nms(boxes, threshold)
 
-    return function(name, call, boxes, gradients=False, cannot=NO_ONNX)
+    return function(name, call, boxes, gradients=False)
 
 
-NO_ONNX = {"onnx": "ONNX's NMS has other rules"}
 JAGGED = {
     "gradients": False,
     "data_dependent": True,
@@ -209,6 +212,10 @@ DENSE = {"densities": [3, 1], "fixed_sizes": [2.0, 7.0], "fixed_ratios": [1.0]}
 ANCHORED = {"anchor_sizes": [8.0, 20.0], "aspect_ratios": [0.5, 0.7, 2.0]}
 SCALED = Input([(3, 2), 3], values=lambda shape, _: [[9, 7, 2], [4, 6, 1], [5, 8, 1.5]][: shape[0]])
 SPREAD = {"low": 0.1, "high": 0.5}
+PROPER = (  # boxes that all have an area, for which ONNX's own operator serves
+    Input([None, (12, 9), 4], "float32", values=proper_corners),
+    shared()[1],
+)
 ROIS_NUM = Input([(3, 2)], "int32", values=lambda shape, _: [7, 0, 5] if shape[0] == 3 else [4, 5])
 NEAR_TIES = Input(  # which are ties in float32
     [None, 3, (12, 9)],
@@ -228,6 +235,8 @@ CASES = [
     nms3("nms3_pixels", *shared(), normalized=False),
     nms3("nms3_adaptive", *shared(), normalized=False, nms_threshold=0.8, nms_eta=0.6),
     nms3("nms3_nothing", *shared(), score_threshold=1.0),
+    nms3("nms3_proper", *PROPER, nms_top_k=6, keep_top_k=8),
+    nms3("nms3_proper_pixels", *PROPER, normalized=False, nms_threshold=0.4),
     nms3("nms3_regions", *regions(), ROIS_NUM, background_label=0),
     nms3("nms3_regions_limits", *regions(), ROIS_NUM, nms_top_k=3, keep_top_k=4),
     legacy_nms("nms", "multiclass_nms", *shared(), keep_top_k=6),

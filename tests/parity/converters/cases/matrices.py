@@ -17,14 +17,13 @@ BLOCK = Input([2, None, (4, 3)])
 ROWS = Input([None, 3])
 
 CASES = [
-    function("inverse", lambda x: paddle.inverse(x), SQUARE, **NOT_IN_ONNX),
+    function("inverse", lambda x: paddle.inverse(x), SQUARE),
     function("det", lambda x: paddle.linalg.det(x), SQUARE),
     function(
         "solve",
         lambda x, y: [paddle.linalg.solve(x, y), paddle.linalg.solve(x, y[0])],
         Input([3, 3, 3], values=dominant),
         Input([3, 3]),
-        **NOT_IN_ONNX,
     ),
     function(
         "cholesky",

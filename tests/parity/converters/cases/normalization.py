@@ -37,11 +37,9 @@ def batch_norms(training):
     }
     mode = "train" if training else "eval"
     for name, (x, factory) in layers.items():
-        by_batch = {"onnx": "torch's exporter takes the running statistics"}
-        cannot = by_batch if name.endswith("_batch") else {}
         # With no other BatchNorm beside it, this one is saved just as any is in eval mode.
         load = {"batch_norm": "saved"} if name.endswith("_global") else {}
-        yield layer(f"{name}_{mode}", factory, x, training=training, cannot=cannot, load=load)
+        yield layer(f"{name}_{mode}", factory, x, training=training, load=load)
     yield static(
         f"batch_norm_op_{mode}", batch_norm_op, IMAGE, training=training, gradients=training
     )
@@ -74,6 +72,20 @@ def affine(kind, x, outputs, size=2, **attributes):
 
 def dropout_op(x, **attributes):
     return op("dropout", {"X": x}, {"Out": None, "Mask": "uint8"}, **attributes)["Out"]
+
+
+class MixedPrecision(object if IS_FLUID else paddle.nn.Layer):
+    """As Paddle converts a model to float16. Its CPU has no such kernels, so float32's answer."""
+
+    def __init__(self):
+        super().__init__()
+        self.norms = paddle.nn.LayerList([paddle.nn.BatchNorm2D(2), paddle.nn.LayerNorm(3)])
+
+    def forward(self, x):
+        return [
+            saved_as(norm, lambda x, norm=norm: norm(x.astype("float32")).astype("float16"))(x)
+            for norm in self.norms
+        ]
 
 
 CASES = [
@@ -158,6 +170,14 @@ CASES = [
         Input([2]),
         Input([2]),
         releases=["3.3.1"],
+    ),
+    layer(
+        "float16_with_float32_weights",
+        MixedPrecision,
+        Input([(2, 3), 2, (2, 3), 3], "float16"),
+        dtype="float32",
+        gradients=False,
+        releases=["2.6.2"],  # later ones save it only on a GPU
     ),
     layer("Dropout", lambda: paddle.nn.Dropout(0.3), ROWS),
     layer("Dropout_downscale", lambda: paddle.nn.Dropout(0.3, mode="downscale_in_infer"), ROWS),

@@ -7,6 +7,7 @@ from parity.converters.case import IS_FLUID, Input, layer
 STEPS = Input([(2, 3), (3, 4), 2])
 FIXED_STEPS = Input([(2, 3), 3, 2], "float32")  # onnxruntime has no float64 kernels
 STATE = Input([2, (2, 3), 2])
+RELU_BOTH_WAYS = {"activation": "relu", "direction": "bidirect"}
 
 
 def lengths(*values):
@@ -54,4 +55,6 @@ CASES = [
     # Here Paddle's gradient for the backward direction's weight_hh is not the derivative.
     case("LSTM_lengths_eval", lengths(4, 1, 2), STATE, STATE, direction="bidirect", training=False),
     case("GRU_empty_sequence", lengths(1, 0, 3), STATE, num_layers=2),
+    case("GRU_lengths_eval", lengths(1, 0, 3), STATE, direction="bidirect", training=False),
+    case("SimpleRNN_lengths_eval", lengths(4, 1, 2), **RELU_BOTH_WAYS, training=False),
 ]

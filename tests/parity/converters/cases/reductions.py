@@ -38,12 +38,7 @@ CASES = [
     *[function(name, over_axes(name), TIED) for name in ("max", "min", "amax", "amin")],
     *[function(name, over_axes(name), FLAGS) for name in ("any", "all")],
     function("of_0d", lambda x: [x.sum(), x.mean(), x.sum(-1)], Input([])),
-    function(
-        "more_of_0d",
-        lambda x: [x.max(), x.prod()],
-        Input([]),
-        cannot={"onnx": "torch's exporter fails on them"},
-    ),
+    function("more_of_0d", lambda x: [x.max(), x.prod()], Input([])),
     function("of_vector", lambda x: [x.sum(0), x.max(0), x.argmax(0), x.sum([])], Input([None])),
     function("of_integers", lambda x: [x.sum(1), x.max(0), x.prod(1), x.cumsum(1)], INTEGERS),
     function("sum_bools", lambda x: x.sum(1), FLAGS),
@@ -59,12 +54,7 @@ CASES = [
         TIED,
     ),
     function("cumsum", lambda x: [x.cumsum(), x.cumsum(0), x.cumsum(-1)], X),
-    function(
-        "cumprod",
-        lambda x: x.cumprod(-1),
-        Input([None, 3], including=[2, 0]),
-        cannot={"onnx": "torch exports none"},
-    ),
+    function("cumprod", lambda x: x.cumprod(-1), Input([None, 3], including=[2, 0])),
     *[
         function(f"norm_{p}", lambda x, p=p: paddle.linalg.norm(x, p, -1), TIED)
         for p in (1, 2, 4, math.inf, -math.inf)

@@ -124,6 +124,7 @@ CASES = [
         IMAGE,
         Input([2], "float32", 0.75, 1.75, gradient=False),
         data_dependent=True,
+        cannot={"onnx": "our operator's scale is a number, which an export fixes"},
     ),
     static(
         "nearest_v1",

@@ -2,7 +2,7 @@
 
 import paddle
 
-from parity.converters.case import NOT_IN_ONNX, Input, function, op, static
+from parity.converters.case import Input, function, op, static
 
 LABELS = Input([None, (5, 4)], "int64", 0, 3)
 BITS = Input([(6, 7), 2], "int32", 0, 1)
@@ -21,18 +21,8 @@ CASES = [
     function("unique_floats", lambda x: paddle.unique(x), TIED, gradients=False),
     function("unique_rows", lambda x: paddle.unique(x, True, True, True, 0, "int32"), BITS),
     static("old_unique", old_unique, Input([(7, 9)], "int64", 0, 4)),
-    function(
-        "unique_consecutive",
-        lambda x: paddle.unique_consecutive(x, True, True),
-        LABELS,
-        **NOT_IN_ONNX,
-    ),
-    function(
-        "consecutive_rows",
-        lambda x: paddle.unique_consecutive(x, True, True, 0),
-        BITS,
-        **NOT_IN_ONNX,
-    ),
+    function("unique_consecutive", lambda x: paddle.unique_consecutive(x, True, True), LABELS),
+    function("consecutive_rows", lambda x: paddle.unique_consecutive(x, True, True, 0), BITS),
     function(
         "searchsorted",
         lambda x, y: [
@@ -42,19 +32,15 @@ CASES = [
         TIED,
         Input([None, 3], step=0.5),
         gradients=False,
-        **NOT_IN_ONNX,
     ),
     function(
         "bincount",
         lambda x, w: [x.bincount(), x.bincount(w, 6), x.bincount(x.astype("int32"))],
         Input([(5, 7)], "int64", 0, 3),
         Input([(5, 7)], "float32", gradient=False),
-        **NOT_IN_ONNX,
     ),
     function("kthvalue", lambda x: [x.kthvalue(2), x.kthvalue(1, 0)], X),
     function("kthvalue_keepdim", lambda x: x.kthvalue(3, 1, True), X, releases=["3.3.1"]),
     function("mode", lambda x: [x.mode(), x.mode(0, True)], TIED),
-    function(
-        "cummax", lambda x: [paddle.cummax(x, 1), paddle.cummin(x, 0, "int32")], TIED, **NOT_IN_ONNX
-    ),
+    function("cummax", lambda x: [paddle.cummax(x, 1), paddle.cummin(x, 0, "int32")], TIED),
 ]

@@ -85,7 +85,6 @@ def keeping_or_dropping(x, dense):
     ]
 
 
-NO_ONNX = {"onnx": "ONNX has no Viterbi decoder"}
 PADDED = Input([None, (4, 5), 3])
 PADDED_LENGTHS = Input([None, 1], "int64", 0, 4)
 PADDED_LABELS = Input([None, (4, 5)], "int64", 0, 1)
@@ -109,8 +108,8 @@ CASES = [
     crf("crf", rows(3), **JAGGED),
     crf("crf_empty_sequence", rows(3, "float32", WITH_EMPTY), **JAGGED),
     crf("crf_label", rows(3), "Label", rows(1, "int64", low=0, high=2), **JAGGED),
-    crf("crf_padded", PADDED, "Length", PADDED_LENGTHS, cannot=NO_ONNX),
-    crf("crf_padded_label", PADDED, "Length Label", PADDED_LENGTHS, PADDED_LABELS, cannot=NO_ONNX),
+    crf("crf_padded", PADDED, "Length", PADDED_LENGTHS),
+    crf("crf_padded_label", PADDED, "Length Label", PADDED_LENGTHS, PADDED_LABELS),
     static(
         "crf_ties",
         crf_with_ties,
@@ -126,7 +125,6 @@ CASES = [
         Input([5, 3]),
         PADDED_LENGTHS,
         releases=("3.3.1",),
-        cannot=NO_ONNX,
         gradients=False,
     ),
     static("lod_flow", keeping_or_dropping, rows(2), Input([(7, 6), 2]), **JAGGED),

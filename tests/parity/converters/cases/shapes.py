@@ -146,12 +146,7 @@ CASES = [
         lambda x: [x.squeeze(), x.squeeze(-1), x.squeeze([1, -3, 2])],
         Input([(2, 3), 1, 2, 1]),
     ),
-    function(
-        "squeeze_nothing",
-        lambda x: x.squeeze(1),
-        Input([(2, 3), 2]),
-        cannot={"onnx": "torch's exporter fails on it"},
-    ),
+    function("squeeze_nothing", lambda x: x.squeeze(1), Input([(2, 3), 2])),
     function("unsqueeze", lambda x: [x.unsqueeze(a) for a in (-1, [2, 0], [0, 0, -2])], SMALL),
     function(
         "no_axes",
@@ -193,12 +188,7 @@ CASES = [
     ),
     function("flip", lambda x: [x.flip([0, -1]), x.flip(1)], X),
     function("roll", lambda x: [x.roll(-2), x.roll([1, 5], [0, -1])], X),
-    function(
-        "roll_by_sizes",
-        lambda x: x.roll(paddle.shape(x)[:2], [2, 0]),
-        X,
-        cannot={"onnx": "torch's exporter takes only constant shifts"},
-    ),
+    function("roll_by_sizes", lambda x: x.roll(paddle.shape(x)[:2], [2, 0]), X),
     static(
         "old_moves",
         lambda x: [

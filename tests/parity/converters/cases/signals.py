@@ -8,7 +8,6 @@ WAVE = Input([None, (8, 11)])
 PLANE = Input([2, (3, 4), (4, 5)])
 PAIRS = Input([(3, 2), (4, 5), 2])
 WINDOW = Input([4], low=0.5, high=1, gradient=False)
-FIXED_IN_ONNX = {"cannot": {"onnx": "torch fixes the length of the result"}}
 EXP = (2e-7, "Paddle's complex exp is in float32")
 
 
@@ -46,13 +45,8 @@ CASES = [
     of_reals("ihfft", lambda x: paddle.fft.ihfft(x)),
     of_reals("rfft_padded", lambda x: paddle.fft.rfft(x, 8), x=Input([None, 5])),
     of_pairs("fft", lambda z: paddle.fft.fft2(z), lambda z: paddle.fft.ifft(z, norm="ortho")),
-    of_pairs(
-        "irfft",
-        lambda z: paddle.fft.irfft(z),
-        lambda z: paddle.fft.irfft2(z, norm="ortho"),
-        **FIXED_IN_ONNX,
-    ),
-    of_pairs("hfft", lambda z: paddle.fft.hfft(z, norm="forward"), **FIXED_IN_ONNX),
+    of_pairs("irfft", lambda z: paddle.fft.irfft(z), lambda z: paddle.fft.irfft2(z, norm="ortho")),
+    of_pairs("hfft", lambda z: paddle.fft.hfft(z, norm="forward")),
     function(
         "irfft_odd",
         lambda x: paddle.fft.irfft2(paddle.as_complex(x), [3, 5]),

@@ -118,7 +118,7 @@ CASES = [
     static("old_slice", legacy_slices, ROWS),
     function("stride", lambda x: [x[..., ::2], x[::-1], x[0, ::-1], x[:, 1::2, 3:0:-2]], X),
     function("backwards", backwards, ROWS),
-    function("past_the_ends", past_the_ends, ROWS, cannot=dict.fromkeys(["export", "onnx"], FIXED)),
+    function("past_the_ends", past_the_ends, ROWS, cannot={"export": FIXED}),
     function("backwards_by_sizes", backwards_by_sizes, ROWS),
     static("old_stride", legacy_strided, ROWS),
     static(

@@ -1,6 +1,6 @@
 """3-D convolution and pooling, unpooling, and the other operators on windows and clips."""
 
-from parity.converters.case import NOT_IN_ONNX, F, Input, function, op, parameter, static
+from parity.converters.case import F, Input, function, op, parameter, static
 
 VOLUME = Input([1, 2, (5, 4), (4, 5), 3])
 VOLUME_LAST = Input([1, (4, 5), (4, 3), 3, 2])
@@ -122,12 +122,7 @@ CASES = [
         ],
         TIED,
     ),
-    function(
-        "adaptive_max_pool3d",
-        lambda x: F.adaptive_max_pool3d(x, [3, 2, 2], True),
-        TIED,
-        **NOT_IN_ONNX,
-    ),
+    function("adaptive_max_pool3d", lambda x: F.adaptive_max_pool3d(x, [3, 2, 2], True), TIED),
     static(
         "old_max_pool3d_mask",
         lambda x: with_mask("max_pool3d_with_index", x, ksize=[2, 2, 2], strides=[2, 1, 2]),

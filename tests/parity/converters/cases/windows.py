@@ -119,13 +119,7 @@ CASES = [
     named("AdaptiveAvgPool2D", IMAGE, (2, 3), **MEAN),
     named("AdaptiveAvgPool2D_inf", Input([1, 1, 5, 5], including=[float("inf")]), 3, **MEAN),
     named("AdaptiveAvgPool1D", LINE, 4),
-    named(
-        "AdaptiveMaxPool2D",
-        TIED,
-        (2, 3),
-        return_mask=True,
-        cannot={"onnx": "torch cannot export it"},
-    ),
+    named("AdaptiveMaxPool2D", TIED, (2, 3), return_mask=True),
     named("AdaptiveMaxPool2D_one", TIED, 1, return_mask=True),
     function("adaptive_dynamic", over_its_height, IMAGE, **MEAN),
     static(
