@@ -27,7 +27,7 @@ STAND_IN = "_all_batch_norms"  # see Note [The stand-in for BatchNorms]
 # How every `forward` that may run a fused graph starts.
 _ONNX_FORWARD = """\
 if not torch.jit.is_scripting():
-    if torch.compiler.is_exporting() and torch.onnx.is_in_onnx_export():
+    if self._goes_to_onnx():
         return self._onnx_forward({inputs})
 """
 
@@ -92,10 +92,27 @@ return self._plain_forward({inputs})
     def _runs_fused(self, *inputs: Tensor) -> bool:
         return not (_is_captured(inputs) or torch.jit.is_tracing())
 
+    def _goes_to_onnx(self) -> bool:
+        return torch.compiler.is_exporting() and torch.onnx.is_in_onnx_export()
+
     def _onnx_forward(self, *inputs: Tensor) -> Any:
         from paddle_compat._models.export.forms import OnnxInterpreter
 
-        return OnnxInterpreter(self).run(*inputs)
+        return OnnxInterpreter(self, super().graph).run(*inputs)
+
+    @property
+    def graph(self) -> fx.Graph:
+        """The exporter runs a GraphModule's graph and not its `forward`, so it gets one for ONNX."""
+        if not self._goes_to_onnx():
+            return super().graph
+        graph = fx.Graph()
+        inputs = tuple(map(graph.node_copy, placeholders(super().graph)))
+        graph.output(graph.call_function(self._onnx_forward, inputs))
+        return graph
+
+    @graph.setter
+    def graph(self, graph: fx.Graph) -> None:
+        vars(fx.GraphModule)["graph"].fset(self, graph)
 
 
 class Optimized(Fusing):

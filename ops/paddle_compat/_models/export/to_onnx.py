@@ -124,7 +124,7 @@ class _Translator:
 
         Each round adds all the ordinary nodes that can run by then, so that there are few pieces.
         """
-        interpreter = OnnxInterpreter(module)
+        interpreter = OnnxInterpreter(module, module.graph)
         scope: Scope = dict(zip(placeholders(module.graph), arguments, strict=True))
         *waiting, output = (node for node in module.graph.nodes if node not in scope)
         while waiting:

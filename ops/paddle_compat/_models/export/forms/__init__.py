@@ -58,8 +58,8 @@ _FORMS: dict[object, Callable[..., Any]] = {
 class OnnxInterpreter(fx.Interpreter):
     """Runs a graph for the ONNX exporter to trace."""
 
-    def __init__(self, module: fx.GraphModule) -> None:
-        super().__init__(module)
+    def __init__(self, module: fx.GraphModule, graph: fx.Graph) -> None:
+        super().__init__(module, graph=graph)
         self.extra_traceback = False
 
     def call_function(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
