@@ -53,6 +53,7 @@ _FORMS: dict[object, Callable[..., Any]] = {
     "roll": tensors.roll,
     "squeeze": tensors.squeeze,
 }
+_MAGNIFYING = (torch.pow, torch.sqrt, torch.log)
 
 
 class OnnxInterpreter(fx.Interpreter):
@@ -61,6 +62,12 @@ class OnnxInterpreter(fx.Interpreter):
     def __init__(self, module: fx.GraphModule, graph: fx.Graph) -> None:
         super().__init__(module, graph=graph)
         self.extra_traceback = False
+
+    def run_node(self, n: fx.Node) -> Any:
+        # onnxruntime's Sigmoid rounds a tiny result to 0, which a root or a logarithm magnifies.
+        if n.target is torch.sigmoid and any(user.target in _MAGNIFYING for user in n.users):
+            return 1 / (1 + (-self.env[n.all_input_nodes[0]]).exp())
+        return super().run_node(n)
 
     def call_function(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return _FORMS.get(target, target)(*args, **kwargs)
