@@ -6,7 +6,7 @@ import torch
 
 import paddle_compat
 from parity.converters import replay
-from support import detection, skips
+from support import detection, dynamic, skips
 from support.arrays import to_array, to_tensor
 
 ops = torch.ops.paddle_compat
@@ -315,34 +315,17 @@ class Head(torch.nn.Module):
         )
 
 
-def exported(head, example):
-    auto = torch.export.Dim.AUTO
-    shapes = ({0: auto, 2: auto, 3: auto}, {0: auto})
-    return torch.export.export(head, example, dynamic_shapes=shapes).run_decompositions().module()
-
-
-def compiled(head, _):
-    return torch.compile(head, fullgraph=True, dynamic=True, backend="aot_eager")
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "convert",
-    [
-        pytest.param(lambda head, _: torch.jit.script(head), marks=skips.needs_torchscript),
-        pytest.param(lambda *given: torch.jit.trace(*given), marks=skips.needs_torchscript),
-        exported,
-        compiled,
-    ],
-    ids=["script", "trace", "export", "compile"],
+    "way", [*dynamic.WAYS, pytest.param("trace", marks=skips.needs_torchscript)]
 )
-def test_a_head_keeps_its_dynamic_sizes(convert):
+def test_a_head_keeps_its_dynamic_sizes(way):
     random = np.random.default_rng(0)
     calls = [
         (random.normal(size=shape), random.integers(40, 90, (shape[0], 2)))
         for shape in [(2, 14, 3, 4), (3, 14, 5, 2)]
     ]
-    head = convert(Head(), tuple(map(to_tensor, calls[0])))
+    head = dynamic.converted(way, Head(), tuple(map(to_tensor, calls[0])), [[0, 2, 3], [0]])
     for x, size in calls:
         boxes, scores = detection.yolo_box(x, size, ANCHORS, 2, 0.25, 16, True, 1, False, 0)
         settings = (None, 0.125, 10, 6, 0.25, False, 1.0, -1)

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import paddle_compat  # noqa: F401 (it registers the operators)
-from support import detection, skips
+from support import detection, dynamic
 from support.arrays import to_array, to_tensor
 
 ops = torch.ops.paddle_compat
@@ -163,29 +163,11 @@ class FirstStage(torch.nn.Module):
         return levels[0], levels[4], decoded, pooled, kept[0]
 
 
-def exported(module, example):
-    auto = torch.export.Dim.AUTO
-    shapes = ({2: auto, 3: auto}, {2: auto, 3: auto}, None, {0: auto}, {0: auto})
-    return torch.export.export(module, example, dynamic_shapes=shapes).run_decompositions().module()
-
-
-def compiled(module, _):
-    return torch.compile(module, fullgraph=True, dynamic=True, backend="aot_eager")
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "convert",
-    [
-        pytest.param(lambda module, _: torch.jit.script(module), marks=skips.needs_torchscript),
-        exported,
-        compiled,
-    ],
-    ids=["script", "export", "compile"],
-)
-def test_sizes_stay_dynamic(convert):
+@pytest.mark.parametrize("way", dynamic.WAYS)
+def test_sizes_stay_dynamic(way):
     random = np.random.default_rng(1)
     calls = [tuple(map(to_tensor, draw_rpn(random, *size))) for size in [(4, 5), (6, 7)]]
-    module = convert(FirstStage(), calls[0])
+    module = dynamic.converted(way, FirstStage(), calls[0], [[2, 3], [2, 3], [], [0], [0]])
     for arguments in calls:
         torch.testing.assert_close(module(*arguments), FirstStage()(*arguments))

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import paddle_compat  # noqa: F401 (it registers the operators)
-from support import regions, skips
+from support import dynamic, regions
 from support.arrays import to_array, to_tensor
 
 ops = torch.ops.paddle_compat
@@ -340,27 +340,9 @@ class SecondStage(torch.nn.Module):
         )
 
 
-def exported(module, example):
-    size = dict.fromkeys([2, 3], torch.export.Dim.AUTO)
-    shapes = (size, size, None, {0: torch.export.Dim.AUTO})
-    return torch.export.export(module, example, dynamic_shapes=shapes).run_decompositions().module()
-
-
-def compiled(module, _):
-    return torch.compile(module, fullgraph=True, dynamic=True, backend="aot_eager")
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "convert",
-    [
-        pytest.param(lambda module, _: torch.jit.script(module), marks=skips.needs_torchscript),
-        exported,
-        compiled,
-    ],
-    ids=["script", "export", "compile"],
-)
-def test_sizes_stay_dynamic_and_gradients_stay_the_same(convert):
+@pytest.mark.parametrize("way", dynamic.WAYS)
+def test_sizes_stay_dynamic_and_gradients_stay_the_same(way):
     def draw(height, width, count):
         shapes = [(1, 2, height, width), (1, 18, height, width), (4, 2, 3, 3)]
         corner = 3 * torch.rand(count, 2)
@@ -371,7 +353,7 @@ def test_sizes_stay_dynamic_and_gradients_stay_the_same(convert):
         results = module(*arguments)
         return results, torch.autograd.grad(sum(each.sum() for each in results), arguments[:3])
 
-    module = convert(SecondStage(), draw(5, 6, 9))
+    module = dynamic.converted(way, SecondStage(), draw(5, 6, 9), [[2, 3], [2, 3], [], [0]])
     for arguments in (draw(5, 6, 9), draw(7, 8, 12)):
         expected = both_passes(SecondStage(), arguments)
         torch.testing.assert_close(both_passes(module, arguments), expected)

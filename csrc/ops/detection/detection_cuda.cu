@@ -37,6 +37,7 @@ void for_each_on_cuda(const Work& work, int64_t count, c10::Device device) {
 #define PADDLE_COMPAT_KERNEL(...) \
   template void for_each_on_cuda(const __VA_ARGS__&, int64_t, c10::Device)
 
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type
 #define PADDLE_COMPAT_KERNELS(T)                                \
   PADDLE_COMPAT_KERNEL(OneElement<RoiAlign<T>, Gather<T>>);     \
   PADDLE_COMPAT_KERNEL(OneElement<RoiAlign<T>, Scatter<T>>);    \
@@ -47,6 +48,7 @@ void for_each_on_cuda(const Work& work, int64_t count, c10::Device device) {
   PADDLE_COMPAT_KERNEL(OneElement<Points<T>, Scatter<T>>);      \
   PADDLE_COMPAT_KERNEL(PointGradient<T>);                       \
   PADDLE_COMPAT_KERNEL(OverlapBits<T>)
+// NOLINTEND(bugprone-macro-parentheses)
 
 PADDLE_COMPAT_KERNELS(float);
 PADDLE_COMPAT_KERNELS(double);

@@ -93,8 +93,8 @@ void suppress_by_table(const at::Tensor& boxes, OverlapRule<T> rule, int64_t lim
     stays[i] = stays[i] && limit > 0 && (gone[i / kBitsInAWord] >> (i % kBitsInAWord)) % 2 == 0;
     if (stays[i]) {
       --limit;
-      std::transform(gone.begin(), gone.end(), rows + (i * words), gone.begin(),
-                     std::bit_or<uint64_t>());
+      std::ranges::transform(gone, std::span(rows + (i * words), words), gone.begin(),
+                             std::bit_or<uint64_t>());
     }
   }
 }

@@ -291,7 +291,7 @@ struct PointGradient {
     T of_row = 0;
     T of_column = 0;
     T of_factor = 0;
-    sampler.corners(item, [&](typename Points<T>::Corner corner) {
+    sampler.corners(item, [&](const auto& corner) {
       T of_weight = 0;
       for (int64_t channel = 0; channel < channels; ++channel) {
         of_weight += items_grad[(item * channels) + channel] * map[corner.offset + channel];

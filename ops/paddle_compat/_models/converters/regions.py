@@ -164,7 +164,8 @@ def collect_fpn_proposals(
     *,
     post_nms_top_n: int,
 ) -> tuple[Tensor, Tensor]:
-    counts = multi_level_rois_num or [counts_of(boxes) for boxes in multi_level_rois]
+    by_lod = [counts_of(boxes) for boxes in multi_level_rois]
+    counts = multi_level_rois_num or by_lod
     results = ops.collect_fpn_proposals(
         multi_level_rois, multi_level_scores, counts, post_nms_top_n
     )

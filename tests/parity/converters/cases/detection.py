@@ -121,7 +121,7 @@ def matrix(name, *inputs, **changes):
     def call(boxes, scores):
         return paddle.vision.ops.matrix_nms(boxes, scores, return_index=True, **settings)
 
-    return function(name, call, *inputs, gradients=False, cannot=NO_ONNX)
+    return function(name, call, *inputs, gradients=False)
 
 
 def legacy_matrix(name, **changes):
@@ -194,10 +194,9 @@ def plain_nms(name, boxes, threshold):
     def call(boxes):
         return paddle.vision.ops.nms(boxes, threshold)
 
-    return function(name, call, boxes, gradients=False, cannot=NO_ONNX)
+    return function(name, call, boxes, gradients=False)
 
 
-NO_ONNX = {"onnx": "ONNX's NMS has other rules"}
 JAGGED = {
     "gradients": False,
     "data_dependent": True,

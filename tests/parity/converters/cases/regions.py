@@ -5,7 +5,6 @@ import paddle
 
 from parity.converters.case import Input, function, op, static
 
-NO_ONNX = {"onnx": "ONNX's operator has other rules"}
 JAGGED = {"data_dependent": True, "cannot": {"script": "TorchScript has no jagged tensors"}}
 LOD = {"lengths": ([2, 1], [1, 3, 2])}
 
@@ -44,7 +43,8 @@ def pool(name, kind, x, regions, *arguments, releases=("2.6.2", "3.3.1"), **sett
     def call(x, regions, regions_num):
         return getattr(paddle.vision.ops, kind)(x, regions, regions_num, *arguments, **settings)
 
-    return function(name, call, x, regions, COUNTS, releases=releases, cannot=NO_ONNX)
+    cannot = {"onnx": "roi_pool has no ONNX form"} if kind == "roi_pool" else {}
+    return function(name, call, x, regions, COUNTS, releases=releases, cannot=cannot)
 
 
 def of_one_image(x, regions):
@@ -93,7 +93,7 @@ def propose(name, *inputs, **changes):
         settings = {**RPN, **changes}
         return paddle.vision.ops.generate_proposals(*tensors, return_rois_num=True, **settings)
 
-    return function(name, call, *inputs, gradients=False, cannot=NO_ONNX)
+    return function(name, call, *inputs, gradients=False)
 
 
 def legacy_propose(name, images):
@@ -169,9 +169,7 @@ CASES = [
     # 2.6 leaves the counts out of the file.
     pool("psroi_pool", "psroi_pool", features(8), ANYWHERE, 2, 0.5, releases=("3.3.1",)),
     pool("psroi_pool_oblong", "psroi_pool", features(12), LARGE, (2, 3), 0.3, releases=("3.3.1",)),
-    function(
-        "psroi_pool_of_one_image", of_one_image, Input([1, 8, 5, 4]), ANYWHERE, cannot=NO_ONNX
-    ),
+    function("psroi_pool_of_one_image", of_one_image, Input([1, 8, 5, 4]), ANYWHERE),
     legacy_pool("roi_align_lod", "roi_align", features(), boxes(-4, 9, -2, 12, **LOD)),
     legacy_pool("roi_pool_lod", "roi_pool", features(), boxes(-4, 9, -2, 12, **LOD)),
     legacy_pool(
