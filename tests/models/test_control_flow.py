@@ -122,6 +122,17 @@ def test_optimize_folds_a_blocks_own_weights_and_holds_shared_ones_once(recorded
     assert fast.float()(case.arguments(case.runs[1])[0].float()).is_contiguous()
 
 
+def test_optimize_leaves_a_failure_in_its_branch(recorded):
+    """A branch that is never taken may hold a constant that cannot be computed."""
+    case = recorded("if_alone")
+    model = case.module()
+    block = layers(model, paddle_compat.If)[0].true_branch
+    with block.graph.inserting_before(block.graph.output_node()):
+        block.graph.output_node().args = ((block.graph.call_function(torch.cat, ([],)),),)
+    fast, small = paddle_compat.optimize(model), case.runs[0]
+    case.compare_outputs([fast(*case.arguments(small))], small)
+
+
 def test_a_caller_may_write_to_what_an_optimized_loop_hands_on(recorded):
     """With no step, the loop's result is its initial value, which is a constant."""
     case = recorded("no_steps")
@@ -185,6 +196,17 @@ def test_a_refusal_gives_the_outputs_before_the_loop_that_holds_the_operator(sam
 def test_a_value_inside_a_block_is_no_output(recorded):
     with pytest.raises(ValueError, match=r"'tanh_0\.out_0' is inside a branch or a loop"):
         paddle_compat.load_model(recorded("decoder").model, outputs="tanh_0.out_0")
+
+
+def test_a_counter_that_outlasts_the_call_is_refused(recorded):
+    case = recorded("decoder")
+    with graphs.editing(case.model / "model.json") as tree:
+        weights = graphs.operations(tree, "p")
+        counter = weights[0]["O"]
+        step = {"#": "1.increment_", "A": [], "I": [counter], "O": [{**counter, "%": 9999}]}
+        graphs.operations(tree).insert(len(weights), step)
+    with pytest.raises(ValueError, match="it writes to a weight"):
+        case.module()
 
 
 def test_pirs_select_input(recorded):

@@ -144,7 +144,8 @@ class _Reader:
             self.stop_gradient.update(dict.fromkeys(self.names_of(result), bool(is_set)))
 
     def names_of(self, value: _Object) -> list[str]:
-        return self.names[self.aliases.get(value["%"], value["%"])]
+        number: int = value["%"]
+        return self.names[self.aliases.get(number, number)]
 
     def inputs_of(self, operation: _Object) -> list[list[str]]:
         return list(map(self.names_of, operation["I"]))
@@ -169,9 +170,10 @@ class _Reader:
         if (position := _OVERWRITES.get(operation["#"])) is not None:
             given = operation["I"][position]["%"]
             number = self.aliases[operation["O"][0]["%"]] = self.aliases.get(given, given)
-            if self.own.issuperset(self.names[number]):
+            is_counter = operation["#"] == "1.increment_" and inputs[0][0] in self.weights
+            if self.own.issuperset(self.names[number]) and not is_counter:
                 self.names[number] = outputs[0]
-            else:  # it must keep its name, under which it leaves the block
+            else:  # it keeps its name, as the change outlasts the block or the call
                 outputs[0] = self.names[number]
         self.operations.append(Operation(_kind(operation), _slots(inputs), _slots(outputs), values))
 

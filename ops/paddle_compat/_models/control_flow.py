@@ -20,6 +20,7 @@ from paddle_compat._models.generated import (
     Generated,
     Optimized,
     placeholders,
+    results_of,
     set_body,
 )
 
@@ -120,7 +121,7 @@ class While(ControlFlow):
 
     def carried_count(self) -> int:
         body: Any = self.body
-        return len(body.graph.output_node().args[0]) - 1
+        return len(results_of(body.graph)) - 1
 
     def _source(self, *calls: str) -> str:
         carried = ", ".join(self.argument_names()[1 : 1 + self.carried_count()])

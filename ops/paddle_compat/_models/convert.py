@@ -1,6 +1,7 @@
 """Runs the converters over a program."""
 
 import contextlib
+import functools
 from collections import Counter
 from collections.abc import Callable, Iterator
 
@@ -63,8 +64,7 @@ def to_module(
         try:
             add_operation(operation, build)
         except FormatError as error:
-            results = operation.writes
-            advice = part_before(program, outputs, lambda each, own=results: each.writes == own)
+            advice = part_before(program, outputs, functools.partial(_are_same, operation))
             raise FormatError(f"{error}{advice}") from error.__cause__
     if inner := [name for name in outputs if not build.has_value(name)]:
         raise FormatError(f"its value {inner[0]!r} is inside a branch or a loop, or is never set")
@@ -73,6 +73,11 @@ def to_module(
     with _converting("its quantisation"):
         quantized.simulate(model, graph, program, build.training)
     return model, graph
+
+
+def _are_same(one: Operation, other: Operation) -> bool:
+    """Pruning copies control flow, so `is` would not do."""
+    return (one.type, one.outputs) == (other.type, other.outputs)
 
 
 def add_operation(operation: Operation, build: Builder) -> None:

@@ -11,7 +11,7 @@ the fused operators of 0.3.0, and may name no others.
 import copy
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 import torch
 from torch import Tensor, fx
@@ -129,6 +129,10 @@ return self._fused_forward({inputs})
 
 def placeholders(graph: fx.Graph) -> list[fx.Node]:
     return list(graph.find_nodes(op="placeholder"))
+
+
+def results_of(block: fx.Graph) -> tuple[fx.Node, ...]:
+    return cast(tuple[fx.Node, ...], block.output_node().args[0])
 
 
 def set_body(graph: fx.Graph, body: str) -> None:

@@ -75,7 +75,9 @@ class Arrays:
         bounds = (index.start or 0, _length(graph, array) if index.stop is None else index.stop)
         axes = add(graph, "Constant", value_ints=[0])
         everything = add(graph, "Range", 0, _length(graph, array), 1)
-        places = add(graph, "Slice", everything, *(add(graph, "Unsqueeze", n, axes) for n in bounds))
+        places = add(
+            graph, "Slice", everything, *(add(graph, "Unsqueeze", n, axes) for n in bounds)
+        )
 
         def item(body: ir.Graph, step: ir.Value) -> ir.Value:
             return add(body, "SequenceAt", array, add(body, "Gather", places, step))
@@ -92,7 +94,10 @@ def _changed(graph: ir.Graph, change: str, array: ir.Value, *arguments: Index) -
 
 
 def _extended(
-    graph: ir.Graph, array: ir.Value, count: ir.Value, item: Callable[[ir.Graph, ir.Value], ir.Value]
+    graph: ir.Graph,
+    array: ir.Value,
+    count: ir.Value,
+    item: Callable[[ir.Graph, ir.Value], ir.Value],
 ) -> ir.Value:
     def step(body: ir.Graph, inputs: Sequence[ir.Value]) -> list[ir.Value]:
         number, goes_on, so_far = inputs

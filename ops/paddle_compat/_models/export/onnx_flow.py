@@ -95,7 +95,9 @@ def _condition(graph: ir.Graph, value: ir.Value) -> ir.Value:
     return add(graph, "Reshape", add(graph, "Cast", value, to=ir.DataType.BOOL), no_axes)
 
 
-def _in_dtypes(graph: ir.Graph, values: Sequence[ir.Value], examples: Sequence[Any]) -> list[ir.Value]:
+def _in_dtypes(
+    graph: ir.Graph, values: Sequence[ir.Value], examples: Sequence[Any]
+) -> list[ir.Value]:
     """A variable has one dtype in ONNX. Paddle's filler for one without a value may have another."""
     results = list(values)
     for position, example in enumerate(examples):

@@ -6,7 +6,9 @@ from typing import Any
 import onnx_ir as ir
 
 
-def add(graph: ir.Graph, operator: str, *inputs: ir.Value | int | None, **attributes: Any) -> ir.Value:
+def add(
+    graph: ir.Graph, operator: str, *inputs: ir.Value | int | None, **attributes: Any
+) -> ir.Value:
     """Adds a node with one output, and returns that."""
     node = ir.node(operator, [as_value(graph, each) for each in inputs], attributes)
     graph.append(node)
@@ -18,7 +20,9 @@ def as_value(graph: ir.Graph, given: Any) -> Any:
     return add(graph, "Constant", value_int=given) if isinstance(given, int) else given
 
 
-def subgraph(inputs: Sequence[ir.Value], fill: Callable[[ir.Graph], Sequence[ir.Value]]) -> ir.Graph:
+def subgraph(
+    inputs: Sequence[ir.Value], fill: Callable[[ir.Graph], Sequence[ir.Value]]
+) -> ir.Graph:
     """`fill` adds the nodes, and returns the outputs. Those may be values from around the graph."""
     graph = ir.Graph(inputs, [], nodes=[], name="block")
     for result in fill(graph):

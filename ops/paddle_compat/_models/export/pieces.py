@@ -84,7 +84,9 @@ class Piece:
         module = _Module(self, [self.interpreter.module.get_submodule(each) for each in called])
         pairs = [each.for_export() for each in self.inputs]
         arguments, shapes = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-        return torch.export.export(module, (arguments,), dynamic_shapes=(shapes,) if pairs else None)
+        return torch.export.export(
+            module, (arguments,), dynamic_shapes=(shapes,) if pairs else None
+        )
 
     def trace(self, arguments: Sequence[Any]) -> list[Tensor]:
         feed, outputs = iter(arguments), list[Tensor]()
@@ -104,7 +106,9 @@ class Piece:
 
         values = {node: map_leaves(take, tree) for node, tree in self.given.items()}
         self.interpreter.env = values
-        watched = [pair for pair in zip(self.inputs, arguments, strict=True) if pair[0].varying_axes]
+        watched = [
+            pair for pair in zip(self.inputs, arguments, strict=True) if pair[0].varying_axes
+        ]
         for node in self.nodes:
             self.running = node
             values[node] = self.interpreter.run_node(node)

@@ -43,7 +43,10 @@ def _constant_values(editor: Editor) -> dict[fx.Node, object]:
         # A quantised weight keeps its scale for ONNX, and nothing can be folded into it.
         can_fold = can_fold and not is_call(node, ops.fake_quantize)
         if can_fold and not is_draw(node) and all(each in values for each in node.all_input_nodes):
-            value = interpreter.run_node(node)
+            try:
+                value = interpreter.run_node(node)
+            except (IndexError, RuntimeError, ValueError):  # it may be in a branch that never runs
+                continue
             given = sum(_elements(values[each]) for each in node.all_input_nodes)
             if node.op == "get_attr" or _elements(value) <= max(given, _MAX_GROWN_ELEMENTS):
                 values[node] = value

@@ -14,7 +14,7 @@ from typing import Any
 from torch import fx
 
 from paddle_compat._models import control_flow
-from paddle_compat._models.generated import placeholders
+from paddle_compat._models.generated import placeholders, results_of
 from paddle_compat._models.module import LoadedModel
 from paddle_compat._models.names import Namespace
 from paddle_compat._models.source import expressions
@@ -100,7 +100,7 @@ class _Body:
         graphs = list(control_flow.inner_graphs(self._model, call).values())
         names = {key: self.writer.names.get(node, "") for key, node in given.items()}
         if isinstance(module, control_flow.If):
-            results = assigned = [self._new_name() for _ in graphs[0].output_node().args[0]]
+            results = assigned = [self._new_name() for _ in results_of(graphs[0])]
             headers = [f"if {self.writer.argument(call.args[0])}:", "else:"]
         else:
             changing = list(given)[: 1 + module.carried_count()]
@@ -113,7 +113,7 @@ class _Body:
         for header, graph in zip(headers, graphs, strict=True):
             inputs = {node: names[str(node.target)] for node in placeholders(graph)}
             body = _Body(self.writer, graph, inputs, self._live, self._depth + 1)
-            body.assign(assigned, graph.output_node().args[0])
+            body.assign(assigned, results_of(graph))
             self._add(header)
             self.lines += body.lines
         self.writer.alias = None  # a block may have changed it
@@ -122,7 +122,7 @@ class _Body:
             self.writer.names[item] = results[item.args[1]]  # type: ignore[index]
             self._live.add(self.writer.names[item])
 
-    def assign(self, names: list[str], values: Any) -> None:
+    def assign(self, names: list[str], values: Sequence[fx.Node]) -> None:
         """All at once, as one of the values may be another of the variables."""
         codes = list(map(self.writer.argument, values))
         start = f"{', '.join(names)} = "
