@@ -1,6 +1,7 @@
 """Runs the converters over a program."""
 
 import contextlib
+import functools
 from collections import Counter
 from collections.abc import Callable, Iterator
 
@@ -10,7 +11,12 @@ from torch import Tensor, fx
 from paddle_compat._files import FormatError
 from paddle_compat._files.blocks import Operation, walk
 from paddle_compat._files.program import Format, Program
-from paddle_compat._models import arguments, converters, table  # noqa: F401  it fills the table
+from paddle_compat._models import (
+    arguments,
+    converters,  # noqa: F401  it fills the table
+    quantized,
+    table,
+)
 from paddle_compat._models.builder import Builder, Context
 from paddle_compat._models.module import LoadedModel
 from paddle_compat._models.outlining import Outliner
@@ -46,8 +52,6 @@ def check_supported(program: Program, outputs: list[str]) -> None:
         return
     names = ", ".join(f"{name!r} ({count})" for name, count in sorted(counts.items()))
     message = f"it has operators that are not supported: {names}"
-    if any("quantize" in name for name in counts):
-        message += "; quantisation is not supported"
     raise FormatError(message + part_before(program, outputs, lambda each: each.type in counts))
 
 
@@ -60,13 +64,20 @@ def to_module(
         try:
             add_operation(operation, build)
         except FormatError as error:
-            results = operation.writes
-            advice = part_before(program, outputs, lambda each, own=results: each.writes == own)
+            advice = part_before(program, outputs, functools.partial(_are_same, operation))
             raise FormatError(f"{error}{advice}") from error.__cause__
     if inner := [name for name in outputs if not build.has_value(name)]:
-        raise FormatError(f"nothing computes its value {inner[0]!r}, outside of control flow")
+        raise FormatError(f"its value {inner[0]!r} is inside a branch or a loop, or is never set")
     with _converting("an output"):
-        return build.finish(outputs, weights)
+        model, graph = build.finish(outputs, weights)
+    with _converting("its quantisation"):
+        quantized.simulate(model, graph, program, build.training)
+    return model, graph
+
+
+def _are_same(one: Operation, other: Operation) -> bool:
+    """Pruning copies control flow, so `is` would not do."""
+    return (one.type, one.outputs) == (other.type, other.outputs)
 
 
 def add_operation(operation: Operation, build: Builder) -> None:
@@ -162,7 +173,7 @@ def _write(
     name: str, result: Tensor | Known | Array, offsets: Tensor | None, build: Builder
 ) -> None:
     program = build.program
-    if name in program.weights:
+    if name in program.weights and not build.can_overwrite(name):
         raise UnsupportedError("it writes to a weight, which is not supported")
     if isinstance(result, Array):
         build.write(name, result)

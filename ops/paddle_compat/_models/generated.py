@@ -11,22 +11,30 @@ the fused operators of 0.3.0, and may name no others.
 import copy
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 import torch
 from torch import Tensor, fx
 
 from paddle_compat._models import pickling
 from paddle_compat._models.watching import with_current_weights
+from paddle_compat._torch import private
 
 # The key of the graph in a pickle's state. No attribute can have this name.
 PICKLED_GRAPH = "plain graph"
 STAND_IN = "_all_batch_norms"  # see Note [The stand-in for BatchNorms]
 
+# How every `forward` that may run a fused graph starts.
+_ONNX_FORWARD = """\
+if not torch.jit.is_scripting():
+    if torch.compiler.is_exporting() and torch.onnx.is_in_onnx_export():
+        return self._onnx_forward({inputs})
+"""
+
 _Module = TypeVar("_Module", bound="Generated")
 
 
-class Generated(fx.GraphModule):
+class Generated(private.GraphModuleAlone):
     """A GraphModule that is pickled as its graph, and names only a public class."""
 
     def __init__(self, root: torch.nn.Module | None = None, graph: fx.Graph | None = None) -> None:
@@ -73,7 +81,7 @@ return self._plain_forward({inputs})
             own_class._plain_forward = _named("_plain_forward", own_class.forward)
             own_class._fused_forward = _named("_fused_forward", _function_of(fused))
             body = self._FORWARD if self._ranks is None else self._SYNCHRONIZED_FORWARD
-            own_class.forward = _function_of(_with_body(self.graph, body))
+            own_class.forward = _function_of(_with_body(self.graph, _ONNX_FORWARD + body))
         return code
 
     def _fuse(self, graph: fx.Graph) -> None:
@@ -83,6 +91,11 @@ return self._plain_forward({inputs})
 
     def _runs_fused(self, *inputs: Tensor) -> bool:
         return not (_is_captured(inputs) or torch.jit.is_tracing())
+
+    def _onnx_forward(self, *inputs: Tensor) -> Any:
+        from paddle_compat._models.export.forms import OnnxInterpreter
+
+        return OnnxInterpreter(self).run(*inputs)
 
 
 class Optimized(Fusing):
@@ -116,6 +129,10 @@ return self._fused_forward({inputs})
 
 def placeholders(graph: fx.Graph) -> list[fx.Node]:
     return list(graph.find_nodes(op="placeholder"))
+
+
+def results_of(block: fx.Graph) -> tuple[fx.Node, ...]:
+    return cast(tuple[fx.Node, ...], block.output_node().args[0])
 
 
 def set_body(graph: fx.Graph, body: str) -> None:

@@ -18,7 +18,9 @@ _BATCH_NORMS = {"batch_norm", "batch_norm_", "sync_batch_norm", "sync_batch_norm
 # These read a float and give a float, with no gradient between the two. The first is `detach`.
 _WITHOUT_GRADIENT = {
     "share_data", "share_data_", "full_like", "empty_like", "fill_any_like", "fill_zeros_like",
-    "full_batch_size_like", "fill_constant_batch_size_like",
+    "full_batch_size_like", "fill_constant_batch_size_like", "bernoulli", "poisson",
+    "gaussian_random_batch_size_like", "uniform_random_batch_size_like", "top_p_sampling", "unique",
+    "unique_consecutive", "unique_with_counts", "bincount", "viterbi_decode",
 }  # fmt: skip
 _CHOICE = "one of two"  # see `_flattened`
 
@@ -54,7 +56,11 @@ class Training:
         self._is_saved_in_train_mode = any(map(_shows_train_mode, walk(program.operations)))
         steps = list(_flattened(program.operations))
         floats = _floats(program)
-        obeys_flags = options.stop_gradient == "saved" and program.stop_gradient
+        # Paddle's linear quantisers have no gradient, so their layers flag all that they touch.
+        is_quantized = any(each.type == "dequantize_linear" for each in steps)
+        obeys_flags = (
+            options.stop_gradient == "saved" and program.stop_gradient and not is_quantized
+        )
         stopped = _stopped_values(program, steps, floats) if obeys_flags else set()
         reached = _reached_by_gradients(steps, floats, outputs, stopped)
         self.detached = reached & stopped

@@ -193,6 +193,54 @@ class Static:
         ]
 
 
+class ByTool:
+    """A case that writes its own files."""
+
+    def __init__(self, case):
+        self.case, self.parameters, self.model = case, [], None
+
+    def save(self, folder, write=None):
+        with fluid.unique_name.guard(), fluid.scope_guard(fluid.core.Scope()):
+            return (write or self.case.build)(folder)
+
+    def run(self, arrays, _):
+        if self.model is None:
+            with tempfile.TemporaryDirectory() as folder:
+                layer = self.save(Path(folder), self.case.answering)
+                # Paddle 3.3 fails on its own PIR files of quantisers, so there the layer answers.
+                is_pir = Path(folder, "model.json").exists()
+                self.model = dynamic_runner(layer) if is_pir else runner(folder)
+        return arrays, self.model(arrays), [None] * len(arrays), []
+
+
+def dynamic_runner(layer):
+    return lambda arrays: list(map(np.array, as_list(layer(*map(paddle.to_tensor, arrays)))))
+
+
+def runner(folder):
+    """A function from a saved model's inputs to its outputs, without Paddle's fusions."""
+    if IS_FLUID:
+        config = fluid.core.AnalysisConfig(folder)
+        config.switch_use_feed_fetch_ops(False)
+        create, kind = fluid.core.create_paddle_predictor, "tensor"
+    else:
+        config = paddle.inference.Config(f"{folder}/model.pdmodel", f"{folder}/model.pdiparams")
+        config.disable_mkldnn()
+        create, kind = paddle.inference.create_predictor, "handle"
+    config.switch_ir_optim(False)
+    config.disable_glog_info()
+    predictor = create(config)
+
+    def run(arrays):
+        for name, array in zip(predictor.get_input_names(), arrays):
+            getattr(predictor, f"get_input_{kind}")(name).copy_from_cpu(array)
+        predictor.zero_copy_run() if IS_FLUID else predictor.run()
+        outputs = map(getattr(predictor, f"get_output_{kind}"), predictor.get_output_names())
+        return [each.copy_to_cpu() for each in outputs]
+
+    return run
+
+
 def savable(output):
     """1.8 scales each output by 1 as it saves, which it cannot do to bools."""
     is_bool = output.dtype == fluid.core.VarDesc.VarType.BOOL
@@ -241,7 +289,7 @@ def saved_files(model):
 
 
 def record(case):
-    model = (Static if case.kind == "static" else Dynamic)(case)
+    model = {"static": Static, "tool": ByTool}.get(case.kind, Dynamic)(case)
     files = saved_files(model)
     runs = []
     for run, arrays in enumerate([] if case.raises else case.draws()):

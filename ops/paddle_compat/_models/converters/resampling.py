@@ -4,11 +4,12 @@ from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from paddle_compat._models.builder import Builder
 from paddle_compat._models.data_format import DataFormat, for_ops, from_torch, to_torch
 from paddle_compat._models.table import Names, Op, converts
-from paddle_compat._models.values import Size, UnsupportedError, Value
+from paddle_compat._models.values import Number, Size, UnsupportedError, Value, is_dynamic
 
 ops = torch.ops.paddle_compat
 
@@ -32,7 +33,7 @@ _SOURCES: dict[str, Names] = {
 def interpolate(
     x: Value,
     size: list[Size] | None,
-    scale: list[float] | None,
+    scale: list[Number] | None,
     *,
     out_d: int = 0,
     out_h: int = 0,
@@ -48,7 +49,12 @@ def interpolate(
     """A scale gives the result's size, and after v1 also the step between its samples."""
     if not 3 <= x.rank <= 5:
         raise UnsupportedError(f"its input has {x.rank} axes, and not 3 to 5")
-    scale = scale if scale and min(scale) > 0 else []  # how Paddle says that there is none
+    scale = scale or []
+    is_computed = any(map(is_dynamic, scale))
+    if is_computed:
+        scale = [build.call(float, each) for each in scale]
+    else:  # a scale that is not positive is how Paddle says that there is none
+        scale = list(map(float, scale)) if min(scale, default=0) > 0 else []
     size = size or []
     if size and scale and not is_v1:
         raise UnsupportedError("it has both a size and a scale, which is not supported")
@@ -57,7 +63,8 @@ def interpolate(
     elif not scale:
         size = [out_d, out_h, out_w][5 - x.rank :]
     rounds = interp_method == "nearest" and align_corners
-    if scale and (rounds or (is_v1 and not all(each.is_integer() for each in scale))):
+    is_whole = not is_computed and all(each.is_integer() for each in scale)
+    if scale and (rounds or (is_v1 and not is_whole)):
         # These cases need the result's size, so one channel is resized to find it.
         resized = ops.interpolate(to_torch(x, data_format).detach().narrow(1, 0, 1), [], scale)
         size, scale = [resized.size(axis) for axis in range(2, x.rank)], []
@@ -65,6 +72,32 @@ def interpolate(
         return from_torch(_nearest_aligned(to_torch(x, data_format), size, build), data_format)
     options = (interp_method, align_corners, align_mode, for_ops(data_format))
     return ops.interpolate(x, size, scale, *options, version=version)
+
+
+@converts(
+    pir=Op(
+        "interp_antialias",
+        inputs=("x", "OutSize", "SizeTensor", "Scale"),
+        sources=_SOURCES,
+        ignores=("out_d", "align_mode"),
+    )
+)
+def interpolate_antialiased(
+    x: Value,
+    size: list[Size] | None,
+    scale: list[float] | None,
+    *,
+    out_h: int = 0,
+    out_w: int = 0,
+    interp_method: Literal["bilinear", "bicubic"] = "bilinear",
+    align_corners: bool = True,
+    data_format: DataFormat = "NCHW",
+) -> Tensor:
+    if size or not scale:
+        size, scale = size or [out_h, out_w], None
+    image = to_torch(x, data_format)
+    out = functional.interpolate(image, size, scale, interp_method, align_corners, antialias=True)
+    return from_torch(out, data_format)
 
 
 def _nearest_aligned(image: Tensor, sizes: list[int], build: Builder) -> Tensor:
