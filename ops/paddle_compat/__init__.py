@@ -1,6 +1,6 @@
 """PaddlePaddle's operators, with Paddle's values and gradients, inside PyTorch."""
 
-from paddle_compat import _integrations, _public, nn, optim
+from paddle_compat import _integrations, _public, nn, optim, optimizer, regularizer
 from paddle_compat._audit.audit import audit
 from paddle_compat._audit.rules import rules
 from paddle_compat._compare import compare, recorder_path
@@ -12,6 +12,7 @@ from paddle_compat._models.optimizing import optimize
 from paddle_compat._param_attr import L2Decay, ParamAttr
 from paddle_compat._torch.composites import decompositions
 from paddle_compat._weights.exports import save_model
+from paddle_compat._weights.resuming import load_checkpoint, save_checkpoint
 from paddle_compat._weights.saving import load, save
 from paddle_compat._weights.weights import load_weights, save_weights
 from paddle_compat.functional import (
@@ -52,6 +53,7 @@ __all__ = [
     "lerp_",
     "library_path",
     "load",
+    "load_checkpoint",
     "load_model",
     "load_weights",
     "maximum",
@@ -61,10 +63,13 @@ __all__ = [
     "nn",
     "optim",
     "optimize",
+    "optimizer",
     "recorder_path",
+    "regularizer",
     "round_",
     "rules",
     "save",
+    "save_checkpoint",
     "save_model",
     "save_weights",
     "scatter",

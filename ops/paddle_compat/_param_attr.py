@@ -1,4 +1,4 @@
-"""What a layer is told about one of its parameters: Paddle's ParamAttr and L2Decay."""
+"""What a layer is told about one of its parameters: Paddle's ParamAttr and regularizers."""
 
 import math
 import numbers
@@ -31,6 +31,19 @@ class L2Decay:
         object.__setattr__(self, "coeff", non_negative("L2Decay", "coeff", self.coeff))
 
 
+@dataclass(frozen=True)
+class L1Decay:
+    """A regularizer that adds ``coeff * sign(parameter)`` to the gradient, after any clipping."""
+
+    coeff: float = 0.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "coeff", non_negative("L1Decay", "coeff", self.coeff))
+
+
+Regularizer = L1Decay | L2Decay
+
+
 @dataclass
 class ParamAttr:
     """How one parameter starts and trains: a layer's ``weight_attr`` or ``bias_attr``.
@@ -40,17 +53,17 @@ class ParamAttr:
     Args:
         name: Ignored, as torch names a parameter by its place in the model.
         initializer: A callable that fills a tensor in place, such as ``torch.nn.init.zeros_``.
-        learning_rate: Multiplies the optimizer's rate: see ``optim.param_groups``.
-        regularizer: Replaces the optimizer's weight decay: see ``optim.param_groups``.
+        learning_rate: Multiplies the optimizer's rate.
+        regularizer: Replaces the optimizer's weight decay.
         trainable: The parameter's ``requires_grad``.
         do_model_average: In Paddle only ``ModelAverage`` reads it, and there is none here.
-        need_clip: Whether the clipping functions of ``optim`` count and scale its gradient.
+        need_clip: Whether clipping counts and scales its gradient.
     """
 
     name: str | None = None
     initializer: Initializer | None = None
     learning_rate: float = 1.0
-    regularizer: L2Decay | None = None
+    regularizer: Regularizer | None = None
     trainable: bool = True
     do_model_average: bool = True
     need_clip: bool = True
@@ -64,7 +77,9 @@ class ParamAttr:
             self.initializer is None or is_initializer(self.initializer),
         )
         self._require(
-            "regularizer", "an L2Decay or None", isinstance(self.regularizer, L2Decay | None)
+            "regularizer",
+            "an L2Decay, an L1Decay or None",
+            isinstance(self.regularizer, Regularizer | None),
         )
         for flag in ("trainable", "do_model_average", "need_clip"):
             self._require(flag, "True or False", isinstance(getattr(self, flag), bool))

@@ -9,7 +9,7 @@ import torch
 
 from paddle_compat import L2Decay
 from paddle_compat.optim import RMSProp
-from paddle_compat.optim._numbers import as_attribute
+from paddle_compat.optimizer._numbers import as_attribute
 from parity.optimizers import formulas
 from support.arrays import FLOATS, HALVES, to_array, to_tensor, widened
 

@@ -202,19 +202,19 @@ def for_update(
     elif _ratio(found - expected, difference.start, 0.2) is not None:
         yield (
             "The difference follows the weight, so check the decay. A ParamAttr's regularizer "
-            "replaces the optimizer's, which paddle_compat.optim.param_groups applies."
+            "replaces the optimizer's, as in paddle_compat.optimizer and optim.param_groups."
         )
 
 
 def for_optimizer(theirs: RecordedOptimizer, ours: Optimizer) -> Iterator[str]:
     if theirs.class_name == "RMSProp" and not _is_ours(ours):
-        yield "Paddle's RMSProp has epsilon inside the root: write paddle_compat.optim.RMSProp."
+        yield "Paddle's RMSProp has epsilon inside the root: write paddle_compat.optimizer.RMSProp."
     if not theirs.is_fresh:
         yield "Paddle's optimizer had a state already: give the port's the same, or use new ones."
     yield f"Paddle's optimizer is {_as_call(theirs)}."
     if theirs.clip is not None:
         clip = _as_call(theirs.clip)
-        yield f"It clips with {clip}: do that in update, as in paddle_compat.optim."
+        yield f"It clips with {clip}: pass that as grad_clip, or clip in update."
 
 
 def _traps(traps: dict[str, str], suspect: Suspect, pairing: Pairing) -> list[str]:

@@ -26,9 +26,7 @@ class Weight:
 
     def in_paddles_layout(self, values: Tensor) -> Tensor:
         """A view of `values`, which has the tensor's own shape and strides."""
-        view = self.entry.view
-        offset = view.storage_offset() - self.tensor.storage_offset()
-        return values.as_strided(view.shape, view.stride(), offset)
+        return self.entry.view_of(values, self.tensor)
 
     def zeros(self) -> Tensor:
         return self.tensor.new_empty_strided(self.tensor.shape, self.tensor.stride()).zero_()

@@ -13,6 +13,8 @@ from torch.nn import Module
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
+from paddle_compat.optimizer import lr
+
 Container = dict[Any, Any] | list[Any] | set[Any]
 
 
@@ -36,7 +38,7 @@ class Snapshot:
 
     def _keep(self, item: object) -> list[object]:
         """Saves the item's own state, and returns the objects that it holds."""
-        if isinstance(item, (Module, Optimizer, LRScheduler)):
+        if isinstance(item, (Module, Optimizer, LRScheduler, lr.LRScheduler)):
             return [vars(item)]
         if isinstance(item, (dict, list, set)):
             self._containers.append((item, _contents(item)))

@@ -18,6 +18,7 @@ from paddle_compat._compare.observing import Observations, Place, Suspect
 from paddle_compat._compare.pairing import Pairing
 from paddle_compat._compare.recorded import RecordedOptimizer, RecordedStep, RecordedUpdate
 from paddle_compat._compare.report import Report
+from paddle_compat.optimizer import Optimizer as PaddleOptimizer
 
 Update = Callable[[Module, Optimizer], object]
 
@@ -46,7 +47,7 @@ class Updates:
         pairing.load(step.state_after_backward)
         self._give_gradients(step, seen)
         had_gradients = [p for p in self.parameters if p.grad is not None]
-        groups = {p: dict(group) for group in self.optimizer.param_groups for p in group["params"]}
+        groups = _options_by_parameter(self.optimizer)
         trials = self._update_with_probes(step.number)
         self._cleared |= {p for p in had_gradients if p.grad is None}
 
@@ -142,6 +143,13 @@ class Updates:
 def has_state(optimizer: Optimizer) -> bool:
     """Whether it has taken a step, or loaded the state of one that had."""
     return any(state and state.get("step", 1) > 0 for state in optimizer.state.values())
+
+
+def _options_by_parameter(optimizer: Optimizer) -> dict[Tensor, dict[str, Any]]:
+    """For the coming step. One of our schedulers writes its rate into the groups only then."""
+    scheduler = optimizer.scheduler if isinstance(optimizer, PaddleOptimizer) else None
+    rate = {} if scheduler is None else {"lr": scheduler()}
+    return {p: group | rate for group in optimizer.param_groups for p in group["params"]}
 
 
 def _forget_state(optimizer: Optimizer) -> None:

@@ -10,7 +10,7 @@ import pickle
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,6 +70,18 @@ def write(
     variable_of: Callable[[Any], str | None],
 ) -> None:
     """Saves `obj`. The two functions are given each value in it that is not plain data."""
+    dump = writer(obj, path, to_array, variable_of)
+    with replacing(path) as file:
+        dump(file)
+
+
+def writer(
+    obj: Any,
+    path: Path,
+    to_array: Callable[[Any], NDArray[Any]],
+    variable_of: Callable[[Any], str | None],
+) -> Callable[[BinaryIO], None]:
+    """Makes all the checks of `write`, and returns a function that writes the bytes."""
     check_regular(path)
     model_files.check_no_part(path, _ADVICE)
     numbers = itertools.count()
@@ -91,8 +103,7 @@ def write(
             arrays = {key: value[1] for key, value in saved.items() if _is_named_array(value)}
             table = {key: variable_of(obj[key]) or str(key) for key in arrays}
             saved = {**saved, **arrays, NAME_TABLE: table}
-    with replacing(path) as file:
-        _Pickler(file, _PROTOCOL).dump(saved)
+    return lambda file: _Pickler(file, _PROTOCOL).dump(saved)
 
 
 class _Pickler(pickle.Pickler):

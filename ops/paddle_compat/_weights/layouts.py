@@ -33,6 +33,11 @@ class Entry:
     packed: "Entry | None" = None  # the item that some models have in place of this and two others
     advice: str = ""  # for a value of another shape
 
+    def view_of(self, values: Tensor, tensor: Tensor) -> Tensor:
+        """Views `values` as `view` views its `tensor`, whose shape and strides they have."""
+        offset = self.view.storage_offset() - tensor.storage_offset()
+        return values.as_strided(self.view.shape, self.view.stride(), offset)
+
 
 def entries(function: str, root: nn.Module) -> list[Entry]:
     """Raises if the module holds anything whose place in Paddle's state dict is in doubt."""

@@ -2,8 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -52,6 +52,22 @@ def load_weights(
             f"but {origin} is a {type(state).__name__}"
         )
 
+    plan, finish = prepare("load_weights", module, entries, state, origin, renamer, strict)
+    finish()
+    missing = [entry.key for group in plan.missing for entry in group]
+    return UnmatchedKeys(missing, list(plan.unexpected))
+
+
+def prepare(
+    function: str,
+    module: torch.nn.Module,
+    entries: list[layouts.Entry],
+    state: Mapping[Any, object],
+    origin: str,
+    renamer: Rename,
+    strict: bool,
+) -> tuple[matching.Plan, Callable[[], None]]:
+    """Raises unless the state fits. Only the function that it returns changes the module."""
     targets = {key: renamer(key) for key in state if isinstance(key, str)}
     targets[pdparams.NAME_TABLE] = None
     export = checkpoints.export_in(module)
@@ -68,23 +84,25 @@ def load_weights(
         if export is not None and not (plan.faults or plan.missing):
             problems.append(checkpoints.LEFT_OUT)
         raise RuntimeError(
-            f"paddle_compat.load_weights: {origin} does not fit the module, which is unchanged:"
+            f"paddle_compat.{function}: {origin} does not fit the module, which is unchanged:"
             + "".join(f"\n  {problem}" for problem in problems)
         )
-    for key in plan.zeroed:
-        warnings.warn(
-            f"paddle_compat.load_weights: the padding row of {key!r} is loaded as zeros, which is "
-            "what Paddle's Embedding gives for it",
-            stacklevel=2,
-        )
-    copy(plan.copies)
-    layouts.remember_packing(module, list(plan.targets.values()))
-    if export is not None:
-        checkpoints.remember_keys(export, paired)
-    else:
-        checkpoints.remember_sources(module, state, plan)
-    missing = [entry.key for group in plan.missing for entry in group]
-    return UnmatchedKeys(missing, list(plan.unexpected))
+
+    def finish() -> None:
+        for key in plan.zeroed:
+            warnings.warn(
+                f"paddle_compat.{function}: the padding row of {key!r} is loaded as zeros, "
+                "which is what Paddle's Embedding gives for it",
+                stacklevel=3,
+            )
+        copy(plan.copies)
+        layouts.remember_packing(module, list(plan.targets.values()))
+        if export is not None:
+            checkpoints.remember_keys(export, paired)
+        else:
+            checkpoints.remember_sources(module, state, plan)
+
+    return plan, finish
 
 
 def save_weights(module: torch.nn.Module, path: FilePath) -> None:

@@ -3,6 +3,7 @@
 from paddle_compat import _public
 from paddle_compat.nn import functional as functional
 from paddle_compat.nn._activation import Hardsigmoid, Hardswish, LeakyReLU, Softmax
+from paddle_compat.nn._clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 from paddle_compat.nn._common import Dropout, Embedding, Linear, Upsample
 from paddle_compat.nn._conv import Conv2D, Conv2DTranspose
 from paddle_compat.nn._elementwise import Atan2, Clip, Lerp, Maximum, Minimum, Trunc
@@ -31,6 +32,9 @@ __all__ = [
     "BatchNorm3D",
     "CTCLoss",
     "Clip",
+    "ClipGradByGlobalNorm",
+    "ClipGradByNorm",
+    "ClipGradByValue",
     "Conv2D",
     "Conv2DTranspose",
     "CrossEntropyLoss",

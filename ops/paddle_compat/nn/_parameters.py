@@ -10,20 +10,27 @@ What the optimizers need of a parameter `weight` is a plain tuple, kept twice:
 - on the Parameter. That copy outlives the layer, which tracing, fx and
   `convert_sync_batchnorm` replace.
 A parameter with the default settings stores nothing, so a layer needs none of these attributes.
+
+A Parameter does not know its layer, and a ParamAttr that is assigned to one of torch's layers is
+only on that layer. So for a bare list of parameters, `settings_of` looks for their layers among the
+objects that the garbage collector knows.
 """
 
+import contextlib
 import dataclasses
+import gc
 import pickle
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
 from torch.nn import Module, Parameter
 
-from paddle_compat._param_attr import Initializer, L2Decay, ParamAttr, is_initializer
+from paddle_compat._param_attr import Initializer, L1Decay, ParamAttr, Regularizer, is_initializer
 
-ParamAttrLike = ParamAttr | L2Decay | Initializer | str | bool | None
+ParamAttrLike = ParamAttr | Regularizer | Initializer | str | bool | None
 
 _ON_PARAMETER = "_paddle_compat_settings"
 
@@ -34,9 +41,12 @@ class Settings(NamedTuple):
     lr_multiplier: float = 1.0
     l2_decay: float | None = None  # None leaves it to the optimizer
     need_clip: bool = True
+    l1_decay: float = 0.0
 
     @classmethod
     def of(cls, attr: ParamAttr) -> "Settings":
+        if isinstance(attr.regularizer, L1Decay):
+            return cls(attr.learning_rate, 0.0, attr.need_clip, attr.regularizer.coeff)
         decay = None if attr.regularizer is None else attr.regularizer.coeff
         return cls(attr.learning_rate, decay, attr.need_clip)
 
@@ -44,16 +54,16 @@ class Settings(NamedTuple):
 _DEFAULT = Settings()
 
 
-class _KeptInitializer:
-    """Holds an initializer on a layer, so that a lambda does not make the layer unpicklable."""
+class KeptFunction:
+    """Holds a user's function, so that a lambda does not make its owner unpicklable."""
 
-    def __init__(self, fill: Initializer | None) -> None:
+    def __init__(self, fill: Callable[..., Any] | None) -> None:
         self.fill = fill  # None if pickle could not save it
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "_KeptInitializer":
+    def __deepcopy__(self, memo: dict[int, Any]) -> "KeptFunction":
         return self  # or deepcopy would go through __reduce__, and lose a lambda
 
-    def __reduce__(self) -> tuple[type, tuple[()], dict[str, Initializer | None]]:
+    def __reduce__(self) -> tuple[type, tuple[()], dict[str, object]]:
         """It comes back as a SimpleNamespace, so that the pickle names no private class."""
         try:
             pickle.dumps(self.fill)
@@ -80,7 +90,7 @@ def add_parameter(
     parameter = Parameter(torch.empty(shape, device=device, dtype=dtype), attr.trainable)
     layer.register_parameter(name, parameter)
     if attr.initializer is not None:
-        setattr(layer, f"_{name}_initializer", _KeptInitializer(attr.initializer))
+        setattr(layer, f"_{name}_initializer", KeptFunction(attr.initializer))
     if (settings := Settings.of(attr)) != _DEFAULT:  # see Note [Where a ParamAttr is kept]
         setattr(layer, f"_{name}_settings", tuple(settings))
         setattr(parameter, _ON_PARAMETER, tuple(settings))
@@ -111,18 +121,45 @@ def initialize(layer: Module, **defaults: Initializer) -> None:
                 )
 
 
-def settings_by_parameter(
-    owner: str, model: Module | Iterable[Module]
-) -> dict[Parameter, Settings]:
+def settings_by_parameter(owner: str, model: Module | Iterable[Module]) -> dict[Tensor, Settings]:
     """Every parameter once, in the order of `model.parameters()`."""
-    places: dict[Parameter, dict[Settings, str]] = {}
-    for prefix, layer in _as_module(owner, model).named_modules():
+    root = _as_module(owner, model)
+    return settings_of(owner, list(root.parameters()), root)
+
+
+def settings_of(
+    owner: str, parameters: Collection[Tensor], model: Module | None
+) -> dict[Tensor, Settings]:
+    """For parameters of `model`, or of any layer if that is None."""
+    places: dict[Tensor, dict[Settings, str]] = {parameter: {} for parameter in parameters}
+    layers = _layers_holding(owner, places) if model is None else model.named_modules()
+    for prefix, layer in layers:
         for name, parameter in layer.named_parameters(recurse=False, remove_duplicate=False):
-            found = places.setdefault(parameter, {})
             path = f"{prefix}.{name}" if prefix else name
-            if (settings := _on_layer(owner, layer, name, path)) is not None:
-                found.setdefault(settings, path)
+            settings = _on_layer(owner, layer, name, path) if parameter in places else None
+            if settings is not None:
+                places[parameter].setdefault(settings, path)
     return {parameter: _agreed(owner, parameter, found) for parameter, found in places.items()}
+
+
+def _layers_holding(owner: str, parameters: Collection[Tensor]) -> list[tuple[str, Module]]:
+    """With their types' names. See Note [Where a ParamAttr is kept]."""
+    if not parameters:
+        return []
+    live = [each for each in gc.get_objects() if issubclass(type(each), (Module, Parameter))]
+    if gc.get_freeze_count():
+        seen = set(map(id, live))
+        if any(isinstance(each, Parameter) and id(each) not in seen for each in parameters):
+            raise RuntimeError(
+                f"paddle_compat.{owner}: gc.freeze() has hidden the layers that hold these "
+                "parameters' ParamAttrs; pass model.parameters() itself, or freeze later"
+            )
+    layers = []
+    for layer in live:
+        with contextlib.suppress(AttributeError):  # a Parameter, or a layer that is half built
+            if any(each in parameters for _, each in layer.named_parameters(recurse=False)):
+                layers.append((type(layer).__name__, layer))
+    return layers
 
 
 def owner_name(layer: Module) -> str:
@@ -136,12 +173,12 @@ def _as_param_attr(attr: Any, argument: str, optional: bool) -> ParamAttr:
         return dataclasses.replace(attr)  # checks any field that was assigned since it was made
     if attr is None or attr is True or isinstance(attr, str):
         return ParamAttr()
-    if isinstance(attr, L2Decay):
+    if isinstance(attr, Regularizer):
         return ParamAttr(regularizer=attr)
     if is_initializer(attr):
         return ParamAttr(initializer=attr)
     raise TypeError(
-        f"{argument} must be a ParamAttr, an L2Decay, an initializer, a name, "
+        f"{argument} must be a ParamAttr, a regularizer, an initializer, a name, "
         f"{'True, False' if optional else 'True'} or None, but it is {attr!r}"
     )
 
@@ -165,7 +202,7 @@ def _as_module(owner: str, model: Any) -> Module:
 def _on_layer(owner: str, layer: Module, name: str, path: str) -> Settings | None:
     """A ParamAttr that the user assigned as `layer.weight_attr` comes before the layer's own."""
     assigned = getattr(layer, f"{name}_attr", None)
-    if isinstance(assigned, ParamAttr | L2Decay):
+    if isinstance(assigned, ParamAttr | Regularizer):
         attr = _as_param_attr(assigned, path, optional=False)
         would_freeze = not attr.trainable and getattr(layer, name).requires_grad
         if attr.initializer is not None or would_freeze:
@@ -178,7 +215,7 @@ def _on_layer(owner: str, layer: Module, name: str, path: str) -> Settings | Non
     return Settings(*kept) if isinstance(kept, tuple) else None
 
 
-def _agreed(owner: str, parameter: Parameter, found: dict[Settings, str]) -> Settings:
+def _agreed(owner: str, parameter: Tensor, found: dict[Settings, str]) -> Settings:
     if len(found) > 1:
         first, second, *_ = found.values()
         raise ValueError(

@@ -10,8 +10,9 @@ from torch import Tensor
 from torch.nn import Module
 
 from paddle_compat._param_attr import non_negative
+from paddle_compat.nn._clip import global_norm, scaling, squared_norms
 from paddle_compat.nn._parameters import settings_by_parameter
-from paddle_compat.optim._numbers import working_dtype
+from paddle_compat.optimizer._numbers import check_real
 
 
 @torch.no_grad()
@@ -26,8 +27,10 @@ def clip_grad_by_norm_(model: Module | Iterable[Module], clip_norm: float) -> No
     """
     owner = "optim.clip_grad_by_norm_"
     clip_norm = non_negative(owner, "clip_norm", clip_norm, finite=False)
-    for gradient in _gradients(owner, model):
-        _scale(gradient, _factor(_sum_of_squares(owner, gradient).sqrt(), clip_norm))
+    for alike in _by_kind(owner, _gradients(owner, model)):
+        factors = scaling(squared_norms(alike).sqrt(), clip_norm)
+        for gradient, factor in zip(alike, factors, strict=True):
+            _scale(gradient, factor)
 
 
 @torch.no_grad()
@@ -49,9 +52,8 @@ def clip_grad_by_global_norm_(model: Module | Iterable[Module], clip_norm: float
     gradients = _gradients(owner, model)
     if not gradients:
         return torch.zeros(())
-    sums = [_sum_of_squares(owner, gradient).to(gradients[0].device) for gradient in gradients]
-    norm = torch.stack(sums).sum().sqrt()
-    factor = _factor(norm, clip_norm)
+    norm = global_norm(_by_kind(owner, gradients))
+    factor = scaling(norm, clip_norm)
     for gradient in gradients:
         _scale(gradient, factor.to(gradient.device))
     return norm
@@ -70,13 +72,13 @@ def _gradients(owner: str, model: Module | Iterable[Module]) -> list[Tensor]:
     return gradients
 
 
-def _sum_of_squares(owner: str, gradient: Tensor) -> Tensor:
-    return gradient.to(working_dtype(owner, gradient)).square().sum()
-
-
-def _factor(norm: Tensor, clip_norm: float) -> Tensor:
-    """What to multiply by. It is chosen on the device, as an `if` would wait for a GPU."""
-    return torch.where(norm <= clip_norm, 1, torch.div(clip_norm, norm))
+def _by_kind(owner: str, gradients: list[Tensor]) -> list[list[Tensor]]:
+    """Lists of one device and one dtype."""
+    kinds: dict[tuple[object, ...], list[Tensor]] = {}
+    for gradient in gradients:
+        check_real(owner, gradient)
+        kinds.setdefault((gradient.device, gradient.dtype), []).append(gradient)
+    return list(kinds.values())
 
 
 def _scale(gradient: Tensor, factor: Tensor) -> None:

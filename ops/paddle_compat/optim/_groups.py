@@ -8,7 +8,7 @@ from torch.nn import Module
 from paddle_compat._param_attr import L2Decay, non_negative
 from paddle_compat.nn._parameters import settings_by_parameter
 from paddle_compat.optim._l2_hooks import KEY, ParamGroup
-from paddle_compat.optim._numbers import as_attribute, decay_coefficient
+from paddle_compat.optimizer._numbers import as_attribute, decay_coefficient
 
 _OWNER = "optim.param_groups"
 
@@ -39,10 +39,15 @@ def param_groups(
             f"paddle_compat.{_OWNER}: decoupled must be True or False, but it is {decoupled!r}"
         )
     settings = settings_by_parameter(_OWNER, model)
+    if any(each.l1_decay for each in settings.values()):
+        raise ValueError(
+            f"paddle_compat.{_OWNER}: torch's optimizers cannot apply a ParamAttr's L1Decay; "
+            "use one from paddle_compat.optimizer"
+        )
     if decoupled and decay and any(parameter.dtype == torch.float64 for parameter in settings):
         decay = as_attribute(decay)  # in other dtypes, the optimizer itself rounds it
     groups: dict[tuple[float | None, ...], ParamGroup] = {}
-    for parameter, (multiplier, l2_decay, _) in settings.items():
+    for parameter, (multiplier, l2_decay, _, _) in settings.items():
         replaces_decay = l2_decay is not None and not decoupled
         options = {
             "lr": lr * multiplier,

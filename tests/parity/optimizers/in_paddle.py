@@ -2,32 +2,22 @@
 
 import numpy as np
 import paddle
-from paddle.optimizer import lr as schedulers
-from paddle.regularizer import L2Decay
 
-from parity.optimizers import BY_GLOBAL_NORM, BY_NORM
+from parity.optimizers import BY_GLOBAL_NORM, BY_NORM, program
 
 CLIPS = {BY_NORM: paddle.nn.ClipGradByNorm, BY_GLOBAL_NORM: paddle.nn.ClipGradByGlobalNorm}
-SCHEDULES = {
-    "exponential": schedulers.ExponentialDecay,
-    "step": schedulers.StepDecay,
-    "warmup": lambda lr, steps, start: schedulers.LinearWarmup(lr, steps, start * lr, lr),
-    "cosine": lambda lr, steps, floor: schedulers.CosineAnnealingDecay(lr, steps, floor * lr),
-}
 
 
 def make_parameter(spec):
-    attr, value = dict(spec["attr"]), spec["value"]
-    if "regularizer" in attr:
-        attr["regularizer"] = L2Decay(attr["regularizer"])
+    value = spec["value"]
     parameter = paddle.nn.Layer().create_parameter(
-        list(value.shape), paddle.ParamAttr(**attr), value.dtype.name, is_bias=True
+        list(value.shape), program.param_attr(paddle, spec), value.dtype.name, is_bias=True
     )
     parameter.set_value(value)
     return parameter
 
 
-def backward(parameters, specs, step):
+def backward(parameters, specs, step, sparse=True):
     for parameter, spec in zip(parameters, specs, strict=True):
         parameter.clear_gradient(False)
         gradient = spec["gradients"][step]
@@ -35,7 +25,8 @@ def backward(parameters, specs, step):
             continue
         used = parameter
         if "rows" in spec:
-            used = paddle.nn.functional.embedding(paddle.to_tensor(spec["rows"]), used, sparse=True)
+            rows = paddle.to_tensor(spec["rows"])
+            used = paddle.nn.functional.embedding(rows, used, sparse=sparse)
         (used * paddle.to_tensor(gradient)).sum().backward()
 
 
@@ -53,7 +44,7 @@ def clipped(case, parameters, clip):
 def trained(case, parameters, clip):
     lr, schedule = case["lr"], case["schedule"]
     if schedule:
-        lr = SCHEDULES[schedule[0]](lr, *schedule[1:])
+        lr = program.learning_rate(paddle, case)
     optimizer = getattr(paddle.optimizer, case["optimizer"])(
         learning_rate=lr,
         parameters=parameters,
@@ -69,11 +60,42 @@ def trained(case, parameters, clip):
     return parameters
 
 
+def one_step_behind(optimizer):
+    """The CPU's sparse Adam counts a step before it takes it, so its count must start lower."""
+    add = optimizer._add_accumulator
+
+    def add_accumulator(name, param, **options):
+        if name.endswith("_pow_acc"):
+            options["fill_value"] = 1.0
+        return add(name, param, **options)
+
+    optimizer._add_accumulator = add_accumulator
+
+
+def run_program(case, parameters):
+    names = [parameter.name for parameter in parameters]
+    optimizer, scheduler = program.optimizer(paddle, case, parameters, names, parameters)
+    deviation = program.sparse_deviation(case)
+    if deviation == program.COUNTS_EARLY:
+        one_step_behind(optimizer)
+    for step in range(len(case["parameters"][0]["gradients"])):
+        backward(parameters, case["parameters"], step, sparse=deviation != program.MADE_DENSE)
+        optimizer.step()
+        if scheduler:
+            scheduler.step()
+    return parameters
+
+
 def answer(case):
     try:
+        if case["op"].startswith("lr."):
+            return {"status": "ok", **program.schedule(paddle, case)}
         parameters = [make_parameter(spec) for spec in case["parameters"]]
-        clip = case["clip"] and CLIPS[case["clip"][0]](case["clip"][1])
-        results = (trained if case["optimizer"] else clipped)(case, parameters, clip)
+        if case["op"].startswith("optimizer."):
+            results = run_program(case, parameters)
+        else:
+            clip = case["clip"] and CLIPS[case["clip"][0]](case["clip"][1])
+            results = (trained if case["optimizer"] else clipped)(case, parameters, clip)
         return {"status": "ok", "arrays": [np.array(result.numpy()) for result in results]}
     except Exception as error:
         return {"status": "refused", "message": str(error).strip().split("\n")[0][:100]}

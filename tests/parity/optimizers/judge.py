@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from parity.optimizers import BY_GLOBAL_NORM, BY_NORM, formulas
+from parity.optimizers import BY_GLOBAL_NORM, BY_NORM, formulas, program
 from parity.suite import Verdict
 
 ROUNDINGS = 4  # of the largest element of a tensor
@@ -30,6 +30,8 @@ def _may_lose_rows(case, spec):
 def _deviation(case, answer):
     """Why Paddle's answer cannot be taken as it is, if the reason is one that we know."""
     op, options = case["op"], case.get("options", {})
+    if op.startswith("optimizer."):
+        return program.sparse_deviation(case)
     clip_norm = case["clip"] and case["clip"][1]
     if answer["status"] != "ok":
         if op == BY_NORM and clip_norm == 0:
@@ -57,7 +59,7 @@ def _deviation(case, answer):
 
 def _expected(case, answer, deviation):
     """Every finite number of Paddle's stands, unless it lost a part of the gradient."""
-    if deviation is None:
+    if deviation in (None, program.MADE_DENSE, program.COUNTS_EARLY):
         return answer.get("arrays")
     formula = formulas.expected(case)
     if deviation == LOST_ROWS:
@@ -77,11 +79,11 @@ def _gaps(these, those):
 def _noise(case, port, ours):
     """How far the answer moves when the rate changes by a rounding error.
 
-    Steps can magnify one without limit, where a centered variance or a gradient cancels. Paddle's
-    Adam also computes 1 - beta2^t in the parameter's dtype, which costs the rate that many digits.
+    Steps can magnify one without limit, where a centered variance or a gradient cancels. Unlike
+    torch's Adam, Paddle's computes 1 - beta2^t in the parameter's dtype, which loses digits.
     """
     nudge = float(np.finfo(ours[0].dtype).eps)
-    if case["optimizer"].startswith("Adam"):
+    if case["op"] == "param_groups" and case["optimizer"].startswith("Adam"):
         nudge /= 1 - case["options"].get("beta2", 0.999)
     nudged = (port.answer({**case, "lr": case["lr"] * (1 + k * nudge)}) for k in NUDGES)
     return np.max([_gaps(ours, other) for other in nudged], axis=0)
@@ -89,6 +91,8 @@ def _noise(case, port, ours):
 
 def judge(case, answer, ours, port):
     """`answer` is Paddle's, and `ours` the port's."""
+    if case.get("options", {}).get("amsgrad") and "'amsgrad'" in answer.get("message", ""):
+        return Verdict("absent")
     deviation = _deviation(case, answer)
     notes = (deviation,) if deviation else ()
     expected = _expected(case, answer, deviation)
@@ -116,3 +120,18 @@ def judge(case, answer, ours, port):
     if deviation:
         return Verdict("deviation", notes=notes)
     return Verdict("compared", errors=errors, identical=error == 0)
+
+
+def judge_schedule(case, answer, ours):
+    """Rates and state dicts must be equal to the last bit."""
+    if answer["status"] != "ok":
+        return Verdict("failed", f"only Paddle has no answer: {answer['message']}")
+    for key in ("rates", "state"):
+        if ours[key] != answer[key]:
+            return Verdict("failed", f"its {key}: {ours[key]}, not {answer[key]}")
+    if ours["resumed"] == answer["resumed"]:
+        return Verdict("compared", errors={"epsilons": 0}, identical=True)
+    is_unbroken = ours["resumed"] == answer["rates"][case["saved_at"] :]
+    if case["op"] == "lr.CosineAnnealingWarmRestarts" and is_unbroken:
+        return Verdict("deviation", notes=("resuming in the middle of a cycle",))
+    return Verdict("failed", f"it resumes with {ours['resumed']}, not {answer['resumed']}")

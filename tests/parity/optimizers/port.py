@@ -6,8 +6,10 @@ import numpy as np
 import torch
 from torch.optim import lr_scheduler
 
+import paddle_compat
 from paddle_compat import L2Decay, ParamAttr, optim
 from paddle_compat.nn._parameters import add_parameter
+from parity.optimizers import program
 from parity.optimizers.formulas import rate_factor
 from support.arrays import to_array, to_tensor
 
@@ -23,6 +25,8 @@ SCHEDULES = {
 
 class Port:
     """Each step is a method, so that a test can plant a mistake in one."""
+
+    device = "cpu"
 
     def attr(self, regularizer=None, **keywords):
         return ParamAttr(
@@ -77,9 +81,13 @@ class Port:
                 scheduler.step()
         return [to_array(parameter) for parameter in model.parameters()]
 
+    def _param_attr(self, spec):
+        return self.attr(**spec["attr"])
+
     def _layer(self, spec):
-        layer, value = torch.nn.Module(), to_tensor(spec["value"])
-        add_parameter(layer, "weight", value.shape, self.attr(**spec["attr"]), dtype=value.dtype)
+        layer, value = torch.nn.Module(), to_tensor(spec["value"]).to(self.device)
+        attr = self._param_attr(spec)
+        add_parameter(layer, "weight", value.shape, attr, device=self.device, dtype=value.dtype)
         layer.load_state_dict({"weight": value})
         return layer
 
@@ -91,6 +99,29 @@ class Port:
                 continue
             if "rows" in spec:
                 used = torch.nn.functional.embedding(torch.tensor(spec["rows"]), used, sparse=True)
-            used.backward(to_tensor(gradient))
+            used.backward(to_tensor(gradient, self.device))
         if case["clip"]:
             self.clip(model, *case["clip"])
+
+
+class Program(Port):
+    """Runs Paddle's own program, with `paddle_compat` in the place of `paddle`."""
+
+    def _param_attr(self, spec):
+        return program.param_attr(paddle_compat, spec)
+
+    def clip(self, model, name, *limits):
+        """The optimizer does that."""
+
+    def answer(self, case):
+        model = torch.nn.ModuleList(self._layer(spec) for spec in case["parameters"])
+        named = list(model.named_parameters())
+        names, parameters = zip(*named, strict=True)
+        members = named if case["groups"] else model.parameters()
+        optimizer, scheduler = program.optimizer(paddle_compat, case, parameters, names, members)
+        for step in range(len(case["parameters"][0]["gradients"])):
+            self._backward(model, case, step)
+            optimizer.step()
+            if scheduler:
+                scheduler.step()
+        return [to_array(parameter) for parameter in parameters]
