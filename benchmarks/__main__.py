@@ -8,6 +8,7 @@ import sys
 MODULES = {
     "operators": "benchmarks.operators",
     "layers": "benchmarks.layers.command",
+    "optimizers": "benchmarks.optimizers",
     "models": "benchmarks.models.command",
     "allocator": "benchmarks.allocator",
     "memory": "benchmarks.memory",

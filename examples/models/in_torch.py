@@ -10,7 +10,9 @@ from torch import Tensor
 from torch.nn import Module
 
 import paddle_compat
-from paddle_compat import optim
+from paddle_compat import nn
+from paddle_compat.optimizer import Momentum
+from paddle_compat.regularizer import L2Decay
 
 from . import mobilenet_v3, ppyoloe_head
 from .history import Array, History, entries, state_entries
@@ -75,10 +77,13 @@ def train(name: str, folder: Path, port: ModuleType) -> History:
     task = TASKS[name](port, recipe.classes)
     model = task.model.to(getattr(torch, recipe.dtype))
     paddle_compat.load_weights(model, folder / "weights.pdparams")
-    # Paddle keeps these two in float32, which shows in float64 training.
-    momentum, decay = np.array([MOMENTUM, recipe.weight_decay], "float32").tolist()
-    groups = optim.param_groups(model, recipe.learning_rate, decay)
-    optimizer = torch.optim.SGD(groups, momentum=momentum)
+    optimizer = Momentum(
+        recipe.learning_rate,
+        MOMENTUM,
+        model.parameters(),
+        weight_decay=L2Decay(recipe.weight_decay),
+        grad_clip=nn.ClipGradByGlobalNorm(recipe.clip_norm),
+    )
 
     history: History = {}
     first = as_in_paddle(model, model.state_dict().items())
@@ -88,9 +93,8 @@ def train(name: str, folder: Path, port: ModuleType) -> History:
         gradients = ((n, p.grad) for n, p in model.named_parameters() if p.grad is not None)
         history |= entries("loss", step, {"": loss.detach().numpy()})
         history |= entries("gradients", step, as_in_paddle(model, gradients))
-        optim.clip_grad_by_global_norm_(model, recipe.clip_norm)
         optimizer.step()
-        optimizer.zero_grad(set_to_none=False)
+        optimizer.clear_grad()
     history |= state_entries(STEPS, first, as_in_paddle(model, model.state_dict().items()))
 
     model.eval()

@@ -99,6 +99,24 @@ def test_an_optimizer_that_paddle_had_resumed():
     assert "the state which only Paddle's optimizer had" in str(report)
 
 
+def test_a_port_with_our_optimizer_passes_and_keeps_its_schedule():
+    port = small_ports.vision_with_our_optimizer()
+    report = compare(port)
+    assert report.ok, report
+    assert {check.step for check in report.checks if check.stage == "update"} >= {0, 1}
+    assert port.optimizer.scheduler.state_dict() == {"last_epoch": 0, "last_lr": 0.01}
+    assert not port.optimizer.state
+
+
+@pytest.mark.parametrize(
+    ("mistake", "hint"),
+    [({"gamma": 0.25}, "is 0.005, the port's 0.0025"), ({"decay": 0.0}, "check the decay")],
+)
+def test_a_mistake_in_our_optimizer_gets_its_hint(mistake, hint):
+    report = compare(small_ports.vision_with_our_optimizer(**mistake))
+    assert hint in report.first.hint, report
+
+
 def test_an_adagrad_that_has_stepped_starts_afresh_as_paddles_did():
     def updates(has_stepped):
         port = with_optimizer(lambda parameters: torch.optim.Adagrad(parameters, 0.5))

@@ -104,13 +104,13 @@ class Model(torch.nn.Module):
         return paddle_compat.atan2(out[:, 0], out[:, 1] + 3)
 
 
-def trains_like_one_process(wrap):
+def trains_like_one_process(wrap, make=lambda parameters: torch.optim.SGD(parameters, lr=0.1)):
     x = torch.randn(8, 2, 3, dtype=torch.float64)
     x[::4] = 0  # with a zero bias, these rows start on clip's bound
     alone = Model().double()
     together = wrap(copy.deepcopy(alone))
     for model, batch in ((alone, x), (together, x.chunk(2)[dist.get_rank()])):
-        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+        optimizer = make(model.parameters())
         for _ in range(5):
             optimizer.zero_grad()
             (model(batch) - 1).square().mean().backward()
@@ -122,6 +122,20 @@ def trains_like_one_process(wrap):
 
 def ddp(mesh):
     trains_like_one_process(torch.nn.parallel.DistributedDataParallel)
+
+
+def paddles_optimizers(mesh):
+    def adamw(parameters):
+        clip = paddle_compat.nn.ClipGradByGlobalNorm(0.1)
+        return paddle_compat.optimizer.AdamW(0.1, 0.9, 0.9, 0.1, parameters, grad_clip=clip)
+
+    def lamb(parameters):
+        clip = paddle_compat.nn.ClipGradByNorm(0.1)
+        return paddle_compat.optimizer.Lamb(0.1, epsilon=0.1, parameters=parameters, grad_clip=clip)
+
+    for make in (adamw, lamb):
+        trains_like_one_process(torch.nn.parallel.DistributedDataParallel, make)
+        trains_like_one_process(lambda model: fully_shard(model, mesh=mesh), make)
 
 
 def fsdp2(mesh):
@@ -232,6 +246,7 @@ CHECKS = [
     partial_sums_are_added_before_clipping,
     ddp,
     fsdp2,
+    paddles_optimizers,
     ddp_with_sync_batch_norm,
     sync_batch_norm_of_unequal_batches,
     ddp_of_a_loaded_model,

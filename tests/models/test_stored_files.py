@@ -144,7 +144,9 @@ def test_what_convert_writes(suffix, tmp_path):
     assert_is_plain(stored.saved(lambda path, file: file.write(path.read_bytes()), out))
 
 
-@pytest.mark.parametrize("package", [paddle_compat, nn, paddle_compat.optim])
+@pytest.mark.parametrize(
+    "package", [paddle_compat, nn, paddle_compat.optim, paddle_compat.optimizer]
+)
 def test_public_classes_have_a_public_module(package):
     members = [getattr(package, name) for name in package.__all__]
     assert {each.__module__ for each in members if isinstance(each, type)} == {package.__name__}

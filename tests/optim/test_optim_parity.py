@@ -120,9 +120,11 @@ def test_a_planted_mistake_fails(op, method, mistake):
     assert fails(op, type("Planted", (Port,), {method: mistake})())
 
 
-@pytest.mark.parametrize(("op", "module"), [("RMSProp", "_rmsprop"), ("param_groups", "_groups")])
+@pytest.mark.parametrize(
+    ("op", "module"), [("RMSProp", "optimizer._batch"), ("param_groups", "optim._groups")]
+)
 def test_attributes_that_are_not_rounded_fail(op, module, monkeypatch):
-    monkeypatch.setattr(getattr(optim, module), "as_attribute", float)
+    monkeypatch.setattr(f"paddle_compat.{module}.as_attribute", float)
     assert fails(op, Port())
 
 

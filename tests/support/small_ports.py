@@ -69,6 +69,23 @@ def vision(model=None, folder=RECORDINGS, decay=0.1, gamma=0.5, clip=0.5, **opti
     )
 
 
+def vision_with_our_optimizer(decay=0.1, gamma=0.5, clip=0.5):
+    port, schedule = vision(), paddle_compat.optimizer.lr.StepDecay(0.01, 1, gamma)
+    port.optimizer = paddle_compat.optimizer.AdamW(
+        schedule,
+        parameters=port.model.parameters(),
+        weight_decay=decay,
+        grad_clip=nn.ClipGradByGlobalNorm(clip),
+    )
+
+    def update(model, optimizer):
+        optimizer.step()
+        schedule.step()
+
+    port.update = update
+    return port
+
+
 class Text(Module):
     """Of torch's layers only."""
 

@@ -25,7 +25,7 @@ def backward(parameters, specs, step, sparse=True):
             continue
         used = parameter
         if "rows" in spec:
-            rows = paddle.to_tensor(spec["rows"])
+            rows = paddle.to_tensor(program.rows_at(spec, step))
             used = paddle.nn.functional.embedding(rows, used, sparse=sparse)
         (used * paddle.to_tensor(gradient)).sum().backward()
 

@@ -10,6 +10,7 @@ from parity.suite import Verdict
 ROUNDINGS = 4  # of the largest element of a tensor
 NUDGES = (-2, -1, 1, 2)
 LOST_ROWS = "RMSProp with sparse rows out of order"
+RESHAPED = "the shape of a clipped 0-D gradient"
 
 
 def _dtypes_clipped(case):
@@ -53,7 +54,7 @@ def _deviation(case, answer):
         (spec["value"].shape, array.shape) == ((), (1,))
         for spec, array in zip(case["parameters"], answer["arrays"], strict=True)
     ):
-        return "the shape of a clipped 0-D gradient"
+        return RESHAPED
     return None
 
 
@@ -93,6 +94,9 @@ def judge(case, answer, ours, port):
     """`answer` is Paddle's, and `ours` the port's."""
     if case.get("options", {}).get("amsgrad") and "'amsgrad'" in answer.get("message", ""):
         return Verdict("absent")
+    has_scalar = any(spec["value"].ndim == 0 for spec in case["parameters"])
+    if has_scalar and "should have same dimension" in answer.get("message", ""):
+        return Verdict("extended", notes=(RESHAPED,))  # 3.3.1 makes it 1-D, and then refuses it
     deviation = _deviation(case, answer)
     notes = (deviation,) if deviation else ()
     expected = _expected(case, answer, deviation)

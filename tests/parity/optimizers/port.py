@@ -98,7 +98,8 @@ class Port:
             if gradient is None or not used.requires_grad:
                 continue
             if "rows" in spec:
-                used = torch.nn.functional.embedding(torch.tensor(spec["rows"]), used, sparse=True)
+                rows = torch.tensor(program.rows_at(spec, step))
+                used = torch.nn.functional.embedding(rows, used, sparse=True)
             used.backward(to_tensor(gradient, self.device))
         if case["clip"]:
             self.clip(model, *case["clip"])

@@ -5,6 +5,7 @@ An "optimizer.NAME" case has the keys that __init__.py lists, with these changes
     clip      None, or a clipper's name and its arguments
     groups    None, or each group's options. A parameter's `group` is its index among them.
     A parameter's `decays` is the answer of the function that AdamW or Lamb asks about it.
+    With `drifts`, a sparse gradient's rows move on by one in each step.
 
 An "lr.NAME" case has:
     arguments  the scheduler's keywords. A dict is another scheduler, and a list that starts with
@@ -16,6 +17,13 @@ Its answer has the `rates`, that `state`, and the second scheduler's rates as `r
 
 MADE_DENSE = "a sparse gradient that Paddle's CPU mishandles, against its dense form"
 COUNTS_EARLY = "lazy Adam, against Paddle's CPU with its step count mended"
+
+
+def rows_at(spec, step):
+    """In order, or Paddle loses some. The cases of `optim.RMSProp` show that."""
+    if not spec.get("drifts"):
+        return spec["rows"]
+    return sorted((row + step) % len(spec["value"]) for row in spec["rows"])
 
 
 def regularizer(package, given):

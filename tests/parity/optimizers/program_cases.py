@@ -115,16 +115,15 @@ class Generator(cases.Generator):
         found = self.parameter(dtype, steps, exponent, 0.3, may_be_sparse=True)
         if "regularizer" in found["attr"]:
             found["attr"]["regularizer"] = self.pick(L1 + L2)
-        if "rows" in found:
-            found["rows"].sort()  # or Paddle loses some; the cases of `optim.RMSProp` show that
-        return {**found, "decays": self.chance(0.8)}
+        return {**found, "drifts": True, "decays": self.chance(0.8)}
 
     def sparse_member(self, dtype, steps, exponent):
         return {
             "value": self.array((4, 2), dtype),
             "attr": self.some_of({"learning_rate": [0.1]}, 0.3),
-            "rows": sorted(self.rng.integers(4, size=3).tolist()),
+            "rows": self.rng.integers(4, size=3).tolist(),
             "gradients": [self.array((3, 2), dtype, exponent) for _ in range(steps)],
+            "drifts": True,
             "decays": True,
         }
 

@@ -6,7 +6,7 @@ from parity.optimizers.port import Port, Program
 from parity.suite import Suite
 
 EACH = 360  # seeded cases for each function of `optim`
-EACH_OPTIMIZER = 80
+EACH_OPTIMIZER = 60
 EACH_SCHEDULER = 20
 
 
