@@ -11,12 +11,14 @@ import torch
 from torch.nn import Module
 
 from benchmarks import tables, timing
-from examples.models.mobilenet_v3 import MobileNetV3Small
 from paddle_compat import nn, optimizer
 
 RATE, DECAY, CLIP_NORM = 1e-4, 1e-4, 1.0
 MODELS: dict[str, Callable[[], Module]] = {
-    "MobileNetV3, 2.5 M in 142 tensors": MobileNetV3Small,
+    "Small layers, 2.4 M in 144 tensors": lambda: torch.nn.Sequential(
+        *(nn.Conv2D(224, 224, 1, bias_attr=False) for _ in range(48)),
+        *(nn.BatchNorm2D(224) for _ in range(48)),
+    ),
     "Transformer, 12.6 M in 48 tensors": lambda: torch.nn.Sequential(
         *(torch.nn.TransformerEncoderLayer(512, 8) for _ in range(4))
     ),

@@ -16,7 +16,7 @@ OPTIMIZERS = {
     "RMSProp": {"momentum": 0.5, "centered": True},
     "Lamb": {},
 }
-SHAPES = {"mlp": (4, 3), "export": (4, 3), "sequence": (2, 3, 4), "mobilenet": (8, 3, 32, 32)}
+SHAPES = {"mlp": (4, 3), "export": (4, 3), "sequence": (2, 3, 4), "mobilenet": (4, 3, 32, 32)}
 RUNS = [f"mlp-{name}" for name in OPTIMIZERS] + ["export-Adam", "sequence-Adam"]
 RUNS += ["mobilenet-Momentum"]
 CLASSES = 3
@@ -41,6 +41,8 @@ def make_optimizer(package, run, model):
     options = {**OPTIMIZERS[name], "grad_clip": package.nn.ClipGradByGlobalNorm(clip_norm)}
     if name != "Lamb":
         options["weight_decay"] = 1e-3
+    if kind == "sequence":  # the keys' bias has only rounding for a gradient, which Adam magnifies
+        options["epsilon"] = 1e-4
     make = getattr(package.optimizer, name)
     return make(schedule, parameters=model.parameters(), **options), schedule
 

@@ -8,11 +8,15 @@ from interface_in_paddle import describe
 import paddle_compat
 from parity import oracle
 from parity.layers.cases import OPS
+from parity.optimizers import program_cases
 from support import process
 
 ACTIVATIONS = "Hardsigmoid Hardswish LeakyReLU functional.hardsigmoid functional.leaky_relu"
 NAMES = [*OPS, "nn.SyncBatchNorm", *(f"nn.{name}" for name in ACTIVATIONS.split())]
-ADDED_LAST = {"version", "running_variance", "process_group"}
+NAMES += [f"optimizer.{name}" for name in program_cases.OPTIONS]
+NAMES += [f"optimizer.lr.{name}" for name in paddle_compat.optimizer.lr.__all__]
+NAMES += [f"nn.ClipGradBy{kind}" for kind in ("Value", "Norm", "GlobalNorm")]
+ADDED_LAST = {"version", "running_variance", "process_group", "amsgrad", "use_lowprecision_moment"}
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +29,7 @@ def paddles():
 def test_signatures(paddles):
     ours = describe(paddle_compat, NAMES)["signatures"]
     for signature in ours.values():
-        if signature[-1][0] in ADDED_LAST:
+        while signature[-1][0] in ADDED_LAST:
             signature.pop()
     assert ours == paddles["signatures"]
 

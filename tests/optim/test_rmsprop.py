@@ -11,6 +11,7 @@ from paddle_compat import L2Decay
 from paddle_compat.optim import RMSProp
 from paddle_compat.optimizer._numbers import as_attribute
 from parity.optimizers import formulas
+from support import process
 from support.arrays import FLOATS, HALVES, to_array, to_tensor, widened
 
 START = np.array([1.0, -2.0, 0.5])
@@ -68,6 +69,17 @@ def test_a_state_dict_resumes_exactly(dtype, device):
     torch.testing.assert_close(
         second.state_dict()["state"], first.state_dict()["state"], rtol=0, atol=0
     )
+
+
+@pytest.mark.every_torch
+def test_a_pickle_and_a_state_dict_of_release_0_3_resume():
+    """They were saved after the first two gradients."""
+    pickled, state = torch.load(process.ROOT / "tests/data/rmsprop-0.3.0.pt", weights_only=False)
+    fresh = RMSProp([copy.deepcopy(pickled.param_groups[0]["params"][0])], 9)
+    fresh.load_state_dict(copy.deepcopy(state))
+    expected = formulas.rmsprop(START, GRADIENTS, [0.1] * 3, 0.01, **OPTIONS)
+    for optimizer in (pickled, fresh):
+        assert_close(train(optimizer, GRADIENTS[2:]), expected)
 
 
 def test_a_users_load_hooks_see_and_change_the_state():

@@ -1,12 +1,13 @@
 """Paddle's RMSProp with the manners of one of torch's optimizers."""
 
+import torch
 from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
 from paddle_compat import optimizer
 from paddle_compat._param_attr import L2Decay
+from paddle_compat.optimizer._base import Group
 from paddle_compat.optimizer._batch import Rules
-from paddle_compat.optimizer._groups import Given, read
 from paddle_compat.optimizer._numbers import decay_coefficient
 
 _USE_A_FUNCTION = "call clip_grad_by_norm_ or clip_grad_by_global_norm_ before step()"
@@ -58,25 +59,24 @@ class RMSProp(optimizer.RMSProp):
             raise TypeError(f"{self._prefix}give learning_rate or lr, but not both")
         rate = learning_rate if lr is None else lr
         decay = decay_coefficient(self._owner, weight_decay)
-        groups = read(self._owner, params).groups
+        # Paddle's part checks the options. torch's then takes the groups, and keeps those dicts.
         super().__init__(rate or 0.0, rho, epsilon, momentum, centered, [{"params": []}], decay)
-        self.param_groups.clear()
-        if rate is None:
-            self.defaults["lr"] = None
-        for group in groups:
-            self.add_param_group(group)
+        defaults = {**self.defaults, "lr": None} if rate is None else self.defaults
+        torch.optim.Optimizer.__init__(self, params, defaults)
 
-    def _add_groups(self, given: Given) -> None:
-        for group in given.groups:
-            for key, advice in _FOREIGN_KEYS.items():
-                if key in group:
-                    raise ValueError(f'{self._prefix}a group cannot have "{key}"; {advice}')
-            if group.get("lr", self.defaults["lr"]) is None:
-                raise TypeError(
-                    f'{self._prefix}learning_rate must be given, unless each group has "lr"'
-                )
-            decay = group.get("weight_decay", self.defaults["weight_decay"])
-            self._append_group({**group, "weight_decay": decay_coefficient(self._owner, decay)})
+    def add_param_group(self, param_group: Group) -> None:
+        for key, advice in _FOREIGN_KEYS.items():
+            if key in param_group:
+                raise ValueError(f'{self._prefix}a group cannot have "{key}"; {advice}')
+        if param_group.get("lr", self.defaults["lr"]) is None:
+            raise TypeError(
+                f'{self._prefix}learning_rate must be given, unless each group has "lr"'
+            )
+        if "weight_decay" in param_group:
+            decay = decay_coefficient(self._owner, param_group["weight_decay"])
+            param_group["weight_decay"] = decay
+        param_group.update(self._checked_options(param_group))
+        torch.optim.Optimizer.add_param_group(self, param_group)
 
     def _rules_of(self, parameters: list[Tensor]) -> list[Rules]:
         return [Rules()] * len(parameters)

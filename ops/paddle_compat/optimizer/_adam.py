@@ -46,7 +46,7 @@ class _WithMoments(Optimizer):
             squares = largest
         firsts = batch.corrections("beta1", beta1)
         seconds = [each**0.5 for each in batch.corrections("beta2", beta2)]
-        bottoms, epsilon = list(torch._foreach_sqrt(squares)), batch.above_zero(epsilon)
+        bottoms, epsilon = batch.roots_over_gradients(squares), batch.above_zero(epsilon)
         torch._foreach_add_(bottoms, [epsilon * second for second in seconds])
         return tops, bottoms, [b / a for a, b in zip(firsts, seconds, strict=True)]
 
@@ -218,6 +218,7 @@ class Lamb(_WithMoments):
         options = batch.attribute("beta1"), batch.attribute("beta2"), batch.attribute("epsilon")
         tops, bottoms, scales = self._moments(batch, *options)
         updates = list(torch._foreach_div(tops, bottoms))
+        bottoms.clear()
         torch._foreach_mul_(updates, scales)
         decay = batch.attribute("lamb_weight_decay")
         places = [i for i, each in enumerate(batch.rules) if decay and each.has_decoupled_decay]

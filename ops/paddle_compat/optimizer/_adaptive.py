@@ -153,7 +153,10 @@ def _variances(batch: Batch, epsilon: float) -> list[Tensor]:
     torch._foreach_mul_(terms, batch.gradients)
     torch._foreach_mul_(squares, rho)
     torch._foreach_add_(squares, terms)
-    variances = list(torch._foreach_sub(squares, torch._foreach_mul(means, means)))
+    del terms
+    variances = list(torch._foreach_mul(means, means))
+    torch._foreach_sub_(variances, squares)
+    torch._foreach_neg_(variances)
     torch._foreach_add_(variances, epsilon)
     return variances
 

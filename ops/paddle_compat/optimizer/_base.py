@@ -125,8 +125,7 @@ class Optimizer(torch.optim.Optimizer):
         Returns:
             What ``closure`` returns, which is called first.
         """
-        with torch.enable_grad():
-            loss = None if closure is None else closure()
+        loss = None if closure is None else torch.enable_grad()(closure)()
         for group, rate in zip(self.param_groups, self._group_rates(), strict=True):
             batches = self._batches(group)
             _clip(batches)
@@ -225,6 +224,10 @@ class Optimizer(torch.optim.Optimizer):
     def _prefix(self) -> str:
         return f"paddle_compat.{self._owner}: "
 
+    @property
+    def _option_names(self) -> set[str]:
+        return self.defaults.keys() - {"differentiable"}  # torch adds that one when it loads
+
     def _add_groups(self, given: _groups.Given) -> None:
         tensors = [tensor for group in given.groups for tensor in _groups.tensors_in(group)]
         attrs = settings_of(self._owner, tensors, given.model)
@@ -244,16 +247,15 @@ class Optimizer(torch.optim.Optimizer):
                     if attr.l2_decay is not None:
                         its = its._replace(l1_decay=attr.l1_decay, l2_decay=attr.l2_decay)
                 rules[tensor] = self._own_rules(its, attr, tensor, given.names.get(tensor), group)
-            self._append_group({**group, "weight_decay": l2_decay})
+            for key in (*_RULE_KEYS, *self._GROUP_FUNCTIONS):
+                group.pop(key, None)
+            group["weight_decay"] = l2_decay
+            super().add_param_group(group | self._checked_options(group))
             self._rules |= rules
 
-    def _append_group(self, group: Group) -> None:
-        plain = {
-            key: checked_option(self._owner, key, value) if key in self.defaults else value
-            for key, value in group.items()
-            if key not in (*_RULE_KEYS, *self._GROUP_FUNCTIONS)
-        }
-        super().add_param_group(plain)
+    def _checked_options(self, group: Group) -> Group:
+        keys = self._option_names & group.keys()
+        return {key: checked_option(self._owner, key, group[key]) for key in keys}
 
     def _own_rules(
         self, rules: Rules, attr: Settings, parameter: Tensor, name: str | None, group: Group
@@ -280,7 +282,7 @@ class Optimizer(torch.optim.Optimizer):
         return None if kept is None else kept.fill
 
     def _check_keys(self, group: Group) -> None:
-        known = {*self.defaults, *_RULE_KEYS, *self._GROUP_FUNCTIONS} - {"differentiable"}
+        known = {*self._option_names, *_RULE_KEYS, *self._GROUP_FUNCTIONS}
         if unknown := [key for key in group if key not in known and key not in _LABELS]:
             raise ValueError(
                 f"{self._prefix}a group cannot have {unknown[0]!r}; "
@@ -344,7 +346,7 @@ class Optimizer(torch.optim.Optimizer):
         return [_as_tensor(rate) for rate in rates] if is_compiling else rates
 
     def _batches(self, group: Group) -> list[Batch]:
-        batches = []
+        batches, last_kind = [], None
         kinds: dict[tuple[object, ...], tuple[list[Tensor], list[Tensor]]] = {}
         for parameter in group["params"]:
             gradient = parameter.grad
@@ -358,11 +360,10 @@ class Optimizer(torch.optim.Optimizer):
                     continue
                 gradient = gradient.to_dense()
             kind = (parameter.device, parameter.dtype, gradient.dtype, type(gradient))
-            if kind not in kinds:
+            if kind != last_kind:  # quicker than a look-up for each parameter
                 if not parameter.is_floating_point():
                     check_real(self._owner, parameter)
-                kinds[kind] = ([], [])
-            parameters, gradients = kinds[kind]
+                last_kind, (parameters, gradients) = kind, kinds.setdefault(kind, ([], []))
             parameters.append(parameter)
             gradients.append(gradient)
         return batches + [Batch(self, group, *lists) for lists in kinds.values()]
@@ -382,8 +383,8 @@ class Optimizer(torch.optim.Optimizer):
                 f"{self._prefix}the state dict is not in torch's form; "
                 "give a .pdopt file to paddle_compat.load_checkpoint"
             )
-        groups, options = saved["param_groups"], self.defaults.keys() - {"differentiable"}
-        if not all(options <= group.keys() for group in groups):
+        groups = saved["param_groups"]
+        if not all(self._option_names <= group.keys() for group in groups):
             raise ValueError(f"{self._prefix}the state dict is another optimizer's")
         if self._scheduler is not None:
             if not groups or SCHEDULE not in groups[0]:

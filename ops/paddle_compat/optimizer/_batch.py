@@ -46,8 +46,8 @@ def new_state(parameter: Tensor, name: str, value: float) -> Tensor:
 class Batch:
     """Parameters of one group, device and dtype, or else some rows of one parameter.
 
-    An update changes `weights` and the state in place, and leaves `gradients` alone. All three are
-    float32 or wider. Where they are copies, `finish` writes them back.
+    An update changes `weights` and the state in place, and never writes to `gradients`. All three
+    are float32 or wider. Where they are copies, `finish` writes them back.
     """
 
     def __init__(
@@ -113,16 +113,17 @@ class Batch:
 
     def replace_gradients(self, places: Sequence[int], gradients: Tensors) -> None:
         """`gradients` are new tensors, so later terms can be added to them in place."""
-        self.gradients = list(self.gradients)
+        if len(places) == len(self.gradients):
+            self.gradients, self._owns_gradients = list(gradients), True
+            return
         for place, gradient in zip(places, gradients, strict=True):
             self.gradients[place] = gradient
-        self._owns_gradients |= len(places) == len(self.gradients)
 
     def add_to_gradients(self, coefficients: list[float], of_signs: bool = False) -> None:
         """Adds a multiple of each weight, or of its signs."""
-        places = [place for place, each in enumerate(coefficients) if each]
-        if not places:
+        if not any(coefficients):
             return
+        places = [place for place, each in enumerate(coefficients) if each]
         gradients, terms, scales = (
             chosen(each, places) for each in (self.gradients, self.weights, coefficients)
         )
@@ -133,6 +134,17 @@ class Batch:
         else:
             scaled, alpha = _with_one_scale(terms, scales)
             self.replace_gradients(places, torch._foreach_add(gradients, scaled, alpha=alpha))
+
+    def roots_over_gradients(self, squares: list[Tensor]) -> list[Tensor]:
+        """Square roots, for an update that is done with the gradients.
+
+        If those are copies, the roots take their memory, which is quicker than getting more.
+        """
+        if not self._owns_gradients:
+            return list(torch._foreach_sqrt(squares))
+        torch._foreach_copy_(self.gradients, squares)
+        torch._foreach_sqrt_(self.gradients)
+        return self.gradients
 
     def finish(self) -> None:
         for originals, copies in self._copies:
@@ -146,7 +158,8 @@ class Batch:
 
 
 def chosen(items: Sequence[Any], places: Sequence[int]) -> list[Any]:
-    return [items[place] for place in places]
+    """`places` are in order, and none is repeated."""
+    return list(items) if len(places) == len(items) else [items[place] for place in places]
 
 
 def add_scaled_(targets: Tensors, terms: Tensors, scales: Numbers) -> None:
@@ -171,7 +184,7 @@ def average_squares_(means: list[Tensor], values: list[Tensor], decay: float) ->
 
 def _with_one_scale(terms: Tensors, scales: Numbers) -> tuple[list[Tensor], float]:
     """Terms and one `alpha` for them all. That saves a pass if the scales are equal."""
-    if not torch.compiler.is_compiling() and min(scales) == max(scales):
+    if not torch.compiler.is_compiling() and len(set(scales)) == 1:
         return list(terms), scales[0]
     return list(torch._foreach_mul(list(terms), scales)), 1
 
