@@ -133,7 +133,18 @@ def paddles_optimizers(mesh):
         clip = paddle_compat.nn.ClipGradByNorm(0.1)
         return paddle_compat.optimizer.Lamb(0.1, epsilon=0.1, parameters=parameters, grad_clip=clip)
 
-    for make in (adamw, lamb):
+    def clipped_sgd(parameters):
+        held = torch.nn.ParameterList(parameters)
+        sgd = torch.optim.SGD(held, 0.1)
+
+        def clip(*_):
+            paddle_compat.optim.clip_grad_by_norm_(held, 0.2)
+            paddle_compat.optim.clip_grad_by_global_norm_(held, 0.1)
+
+        sgd.register_step_pre_hook(clip)
+        return sgd
+
+    for make in (adamw, lamb, clipped_sgd):
         trains_like_one_process(torch.nn.parallel.DistributedDataParallel, make)
         trains_like_one_process(lambda model: fully_shard(model, mesh=mesh), make)
 

@@ -35,7 +35,11 @@ def _start(values):
 def describe(package, names):
     found = {name: operator.attrgetter(name)(package) for name in names}
     found.update(
-        {f"{name}.forward": each.forward for name, each in found.items() if inspect.isclass(each)}
+        {
+            f"{name}.forward": each.forward
+            for name, each in found.items()
+            if hasattr(each, "forward")
+        }
     )
     starts = {
         f"{name}.{key}": _start(tensor.numpy().astype("float64"))

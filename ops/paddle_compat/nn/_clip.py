@@ -29,6 +29,9 @@ class Clipper:
 class ClipGradByValue(Clipper):
     """Limits each element of a gradient to ``[min, max]``. By default ``min`` is ``-max``."""
 
+    max: float
+    min: float
+
     def __init__(self, max: float, min: float | None = None) -> None:
         owner = "nn.ClipGradByValue"
         if min is None:
@@ -102,10 +105,11 @@ def global_norm(lists: list[list[Tensor]]) -> Tensor:
 
 def squared_norms(tensors: list[Tensor]) -> Tensor:
     """A vector of each tensor's sum of squares, in float32 or wider."""
-    dtype = torch.promote_types(tensors[0].dtype, torch.float32)
-    if tensors[0].is_cpu and dtype == torch.float32:
+    if tensors[0].element_size() < 4:  # a DTensor's foreach norm takes no dtype
+        return torch.stack([tensor.float().square().sum() for tensor in tensors])
+    if tensors[0].is_cpu and tensors[0].dtype == torch.float32:
         tensors = [_condensed(tensor) for tensor in tensors]
-    return torch.stack(torch._foreach_norm(tensors, 2, dtype=dtype)).square()
+    return torch.stack(torch._foreach_norm(tensors)).square()
 
 
 def _condensed(tensor: Tensor) -> Tensor:
@@ -118,5 +122,5 @@ def _condensed(tensor: Tensor) -> Tensor:
         return tensor
     if type(tensor) in (Tensor, torch.nn.Parameter):  # a DTensor may refuse to be reshaped
         rows = tensor.reshape(-1, math.gcd(tensor.numel(), _ROW))
-        tensor = torch.linalg.vector_norm(rows, dim=1, dtype=torch.float32)
-    return tensor.float().square().sum().sqrt()
+        tensor = torch.linalg.vector_norm(rows, dim=1)
+    return tensor.square().sum().sqrt()

@@ -142,14 +142,14 @@ class Batch:
         """
         if not self._owns_gradients:
             return list(torch._foreach_sqrt(squares))
-        torch._foreach_copy_(self.gradients, squares)
+        _copy_(self.gradients, squares)
         torch._foreach_sqrt_(self.gradients)
         return self.gradients
 
     def finish(self) -> None:
         for originals, copies in self._copies:
             if self._rows is None:
-                torch._foreach_copy_(originals, copies)
+                _copy_(originals, copies)
             else:
                 originals[0].index_copy_(0, self._rows, copies[0].to(originals[0].dtype))
 
@@ -189,9 +189,17 @@ def _with_one_scale(terms: Tensors, scales: Numbers) -> tuple[list[Tensor], floa
     return list(torch._foreach_mul(list(terms), scales)), 1
 
 
+def _copy_(targets: list[Tensor], sources: list[Tensor]) -> None:
+    if type(targets[0]) in (Tensor, torch.nn.Parameter):
+        torch._foreach_copy_(targets, sources)
+        return
+    for target, source in zip(targets, sources, strict=True):  # a DTensor has no foreach copy
+        target.copy_(source)
+
+
 def _converted(tensors: list[Tensor], dtype: torch.dtype) -> list[Tensor]:
     if tensors[0].dtype == dtype:
         return tensors
     copies = [torch.empty_like(tensor, dtype=dtype) for tensor in tensors]
-    torch._foreach_copy_(copies, tensors)
+    _copy_(copies, tensors)
     return copies

@@ -30,7 +30,8 @@ def read(owner: str, parameters: Parameters | None) -> Given:
         raise ValueError(f"paddle_compat.{owner}: parameters is empty")
     is_grouped = isinstance(listed[0], dict)
     groups = [_group(owner, each) for each in (listed if is_grouped else [{"params": listed}])]
-    names = {} if model is None else {each: name for name, each in model.named_parameters()}
+    named = () if model is None else model.named_parameters()
+    names: dict[Tensor, str] = {each: name for name, each in named}
     for group in groups:
         names |= {item[1]: item[0] for item in group["params"] if isinstance(item, tuple)}
     return Given(groups, names, model, is_grouped)
