@@ -34,6 +34,7 @@ ROWS: dict[str, tuple[Callable[..., Any], Callable[..., Any], Options]] = {
         {"momentum": 0.9, "weight_decay": DECAY},
     ),
     "Adam": (optimizer.Adam, torch.optim.Adam, {}),
+    "Adam, L2": (optimizer.Adam, torch.optim.Adam, {"weight_decay": DECAY}),
     "AdamW, clipped": (optimizer.AdamW, torch.optim.AdamW, {}),
     "Adamax": (optimizer.Adamax, torch.optim.Adamax, {}),
     "Adagrad": (optimizer.Adagrad, torch.optim.Adagrad, {}),

@@ -18,6 +18,7 @@ from paddle_compat.optimizer._batch import (
     add_quotients_,
     add_scaled_,
     average_squares_,
+    average_unfused_,
     chosen,
 )
 from paddle_compat.optimizer._groups import Parameters
@@ -33,28 +34,23 @@ class _WithMoments(Optimizer):
     def _skips_absent_rows(self, group: Group) -> bool:
         return bool(group.get("lazy_mode"))
 
-    def _moments(
-        self, batch: Batch, beta1: float, beta2: float, epsilon: float
-    ) -> tuple[list[Tensor], list[Tensor], Numbers]:
-        """Updates the moments. The direction of the step is then `scale * top / bottom`."""
-        tops, squares = batch.state("moment1"), batch.state("moment2")
-        torch._foreach_lerp_(tops, batch.gradients, 1 - beta1)
+    def _update(self, batch: Batch, rates: Numbers) -> None:
+        beta1, beta2 = batch.scalar("beta1"), batch.scalar("beta2")
+        means, squares = batch.state("moment1"), batch.state("moment2")
+        torch._foreach_lerp_(means, batch.gradients, 1 - beta1)
         average_squares_(squares, batch.gradients, beta2)
-        if batch.group.get("amsgrad"):
+        if batch.group["amsgrad"]:
             largest = batch.state("moment2_max")
             torch._foreach_maximum_(largest, squares)
             squares = largest
+        # The bias corrections go into epsilon and the rate, which saves two passes.
         firsts = batch.corrections("beta1", beta1)
         seconds = [each**0.5 for each in batch.corrections("beta2", beta2)]
-        bottoms, epsilon = batch.roots_over_gradients(squares), batch.above_zero(epsilon)
-        torch._foreach_add_(bottoms, [epsilon * second for second in seconds])
-        return tops, bottoms, [b / a for a, b in zip(firsts, seconds, strict=True)]
-
-    def _update(self, batch: Batch, rates: Numbers) -> None:
-        options = batch.scalar("beta1"), batch.scalar("beta2"), batch.scalar("epsilon")
-        tops, bottoms, scales = self._moments(batch, *options)
-        steps = [-rate * scale for rate, scale in zip(rates, scales, strict=True)]
-        add_quotients_(batch.weights, tops, bottoms, steps)
+        epsilon = batch.above_zero(batch.scalar("epsilon"))
+        roots = batch.roots_over_gradients(squares)
+        torch._foreach_add_(roots, [epsilon * second for second in seconds])
+        steps = [-rate * (b / a) for rate, a, b in zip(rates, firsts, seconds, strict=True)]
+        add_quotients_(batch.weights, means, roots, steps)
 
 
 class Adam(_WithMoments):
@@ -160,8 +156,9 @@ class AdamW(_WithMoments):
         decay = batch.attribute("weight_decay")
         places = [place for place, each in enumerate(batch.rules) if each.has_decoupled_decay]
         if decay and places:
-            factors = [1 - rate * decay for rate in chosen(rates, places)]
-            torch._foreach_mul_(chosen(batch.weights, places), factors)
+            # Not by a factor of 1 - rate * decay, whose rounding would add up over the steps.
+            weights = chosen(batch.weights, places)
+            add_scaled_(weights, weights, [-rate * decay for rate in chosen(rates, places)])
         super()._update(batch, rates)
 
 
@@ -214,16 +211,25 @@ class Lamb(_WithMoments):
         excludes = group[key] if key in group else self._function(key)
         return rules._replace(has_decoupled_decay=not (excludes and excludes(parameter)))
 
+    def _directions(self, batch: Batch) -> list[Tensor]:
+        """Adam's, in Paddle's order. The decay may cancel them, and the rest is then scaled up."""
+        beta1, beta2 = batch.attribute("beta1"), batch.attribute("beta2")
+        means, squares = batch.state("moment1"), batch.state("moment2")
+        average_unfused_(means, squares, batch.gradients, (beta1, beta2))
+        roots = torch._foreach_div(squares, batch.corrections("beta2", beta2))
+        torch._foreach_sqrt_(roots)
+        torch._foreach_add_(roots, batch.above_zero(batch.attribute("epsilon")))
+        directions = list(torch._foreach_div(means, batch.corrections("beta1", beta1)))
+        torch._foreach_div_(directions, roots)
+        return directions
+
     def _update(self, batch: Batch, rates: Numbers) -> None:
-        options = batch.attribute("beta1"), batch.attribute("beta2"), batch.attribute("epsilon")
-        tops, bottoms, scales = self._moments(batch, *options)
-        updates = list(torch._foreach_div(tops, bottoms))
-        bottoms.clear()
-        torch._foreach_mul_(updates, scales)
+        updates = self._directions(batch)
         decay = batch.attribute("lamb_weight_decay")
         places = [i for i, each in enumerate(batch.rules) if decay and each.has_decoupled_decay]
         if places:
-            torch._foreach_add_(chosen(updates, places), chosen(batch.weights, places), alpha=decay)
+            weights = chosen(batch.weights, places)
+            torch._foreach_add_(chosen(updates, places), torch._foreach_mul(weights, decay))
         if batch.group["always_adapt"]:
             places = list(range(len(updates)))
         if places:

@@ -13,6 +13,7 @@ from paddle_compat.optimizer._batch import (
     add_quotients_,
     add_scaled_,
     average_squares_,
+    average_unfused_,
 )
 from paddle_compat.optimizer._groups import Parameters
 
@@ -146,14 +147,8 @@ def _variances(batch: Batch, epsilon: float) -> list[Tensor]:
     if not batch.group["centered"]:
         average_squares_(squares, batch.gradients, rho)
         return list(torch._foreach_add(squares, epsilon))
-    # In Paddle's order and with no fused operations, as the difference magnifies every rounding.
-    means, terms = batch.state("mean_grad"), torch._foreach_mul(batch.gradients, 1 - rho)
-    torch._foreach_mul_(means, rho)
-    torch._foreach_add_(means, terms)
-    torch._foreach_mul_(terms, batch.gradients)
-    torch._foreach_mul_(squares, rho)
-    torch._foreach_add_(squares, terms)
-    del terms
+    means = batch.state("mean_grad")
+    average_unfused_(means, squares, batch.gradients, (rho, rho))
     variances = list(torch._foreach_mul(means, means))
     torch._foreach_sub_(variances, squares)
     torch._foreach_neg_(variances)

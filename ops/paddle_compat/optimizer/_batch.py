@@ -119,8 +119,14 @@ class Batch:
         for place, gradient in zip(places, gradients, strict=True):
             self.gradients[place] = gradient
 
-    def add_to_gradients(self, coefficients: list[float], of_signs: bool = False) -> None:
-        """Adds a multiple of each weight, or of its signs."""
+    def add_to_gradients(
+        self, coefficients: list[float], *, of_signs: bool = False, fused: bool = False
+    ) -> None:
+        """Adds a multiple of each weight, or of its signs.
+
+        `fused` saves a pass, but does not round the product as Paddle does. Where the sum cancels,
+        that leaves a remainder, which only an optimizer that divides by the gradient magnifies.
+        """
         if not any(coefficients):
             return
         places = [place for place, each in enumerate(coefficients) if each]
@@ -129,7 +135,11 @@ class Batch:
         )
         if of_signs:
             terms = list(torch._foreach_sign(terms))
-        if self._owns_gradients:
+        if not fused:
+            sums = torch._foreach_mul(terms, scales)
+            torch._foreach_add_(sums, gradients)
+            self.replace_gradients(places, sums)
+        elif self._owns_gradients:
             add_scaled_(gradients, terms, scales)
         else:
             scaled, alpha = _with_one_scale(terms, scales)
@@ -180,6 +190,21 @@ def average_squares_(means: list[Tensor], values: list[Tensor], decay: float) ->
     """mean = decay * mean + (1 - decay) * value**2"""
     torch._foreach_mul_(means, decay)
     torch._foreach_addcmul_(means, values, values, 1 - decay)
+
+
+def average_unfused_(
+    means: list[Tensor], squares: list[Tensor], values: list[Tensor], decays: tuple[float, float]
+) -> None:
+    """Updates running means of the values and of their squares, with Paddle's every rounding.
+
+    That takes more passes. It is for an update with a difference that magnifies any other rounding.
+    """
+    torch._foreach_mul_(means, decays[0])
+    torch._foreach_add_(means, torch._foreach_mul(values, 1 - decays[0]))
+    terms = torch._foreach_mul(values, 1 - decays[1])
+    torch._foreach_mul_(terms, values)
+    torch._foreach_mul_(squares, decays[1])
+    torch._foreach_add_(squares, terms)
 
 
 def _with_one_scale(terms: Tensors, scales: Numbers) -> tuple[list[Tensor], float]:

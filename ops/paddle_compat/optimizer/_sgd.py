@@ -27,6 +27,9 @@ class SGD(Optimizer):
     def _skips_absent_rows(self, group: Group) -> bool:
         return True
 
+    def _add_l2_decay(self, batch: Batch, coefficients: list[float]) -> None:
+        batch.add_to_gradients(coefficients, fused=True)
+
     def _update(self, batch: Batch, rates: Numbers) -> None:
         add_scaled_(batch.weights, batch.gradients, [-rate for rate in rates])
 
@@ -74,7 +77,7 @@ class Momentum(Optimizer):
             batch.replace_gradients(range(len(scaled)), scaled)
         if batch.dtype == torch.float64:
             coefficients = [as_attribute(each) for each in coefficients]
-        batch.add_to_gradients(coefficients)
+        batch.add_to_gradients(coefficients, fused=True)
 
     def _update(self, batch: Batch, rates: Numbers) -> None:
         velocities, momentum = batch.state("velocity"), batch.attribute("momentum")
