@@ -60,10 +60,19 @@ def train(model, trainer, steps=2, step=None):
 class Calls(TorchDispatchMode):
     def __init__(self):
         super().__init__()
-        self.counts = Counter()
+        self.counts, self.one_at_a_time = Counter(), []
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
-        self.counts[op.overloadpacket.__name__] += 1
+        name = op.overloadpacket.__name__
+        if not op.is_view and name != "empty_like":  # these launch nothing
+            self.counts[name] += 1
+        # torch's condition for one launch over all of a foreach call's tensors.
+        lists = [
+            each for each in args if isinstance(each, list) and any(map(torch.is_tensor, each))
+        ]
+        layouts = {tuple((x.shape, x.stride()) for x in each) for each in lists}
+        if name.startswith("_foreach") and len(layouts) > 1:
+            self.one_at_a_time.append(name)
         return op(*args, **(kwargs or {}))
 
 
@@ -98,6 +107,30 @@ def test_a_step_reads_nothing_from_the_device(name, clip):
         trainer.step()
     assert any(op.startswith("_foreach_add") for op in calls.counts)
     assert "_local_scalar_dense" not in calls.counts
+    assert not calls.one_at_a_time
+
+
+def test_each_gradient_is_clipped_by_its_own_norm_in_any_layout(device):
+    image = torch.arange(24.0).reshape(1, 2, 3, 4).contiguous(memory_format=torch.channels_last)
+    gradients = [image, torch.tensor(-4.0), torch.ones(0), torch.full((4, 4), 0.125)[:, ::2]]
+    (results,) = nn.ClipGradByNorm(2).clipped([[each.to(device) for each in gradients]])
+    expected = [image * 2 / 4324**0.5, torch.tensor(-2.0), *gradients[2:]]
+    torch.testing.assert_close(results, expected, check_device=False)
+
+
+@pytest.mark.parametrize("name", ["RMSProp", "Lamb"])
+def test_updating_a_few_tensors_at_a_time_changes_nothing(name, monkeypatch):
+    def trained():
+        torch.manual_seed(0)
+        model = network(3)
+        options = {"centered": True} if name == "RMSProp" else {}
+        clip = nn.ClipGradByValue(0.9)
+        kind = getattr(optimizer, name)
+        return train(model, kind(0.1, parameters=model.parameters(), grad_clip=clip, **options))
+
+    together = trained()
+    monkeypatch.setattr("paddle_compat.optimizer._base._CACHED_ELEMENTS", 5)
+    assert trained() == together
 
 
 @every_optimizer

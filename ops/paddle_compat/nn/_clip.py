@@ -65,7 +65,7 @@ class ClipGradByNorm(Clipper):
         results = []
         for gradients in lists:
             factors = scaling(squared_norms(gradients).sqrt(), self.clip_norm)
-            results.append(list(torch._foreach_mul(gradients, factors.unbind())))
+            results.append(list(torch._foreach_mul(gradients, one_for_each(factors, gradients))))
         return results
 
 
@@ -98,6 +98,24 @@ def scaling(norms: Tensor, clip_norm: float) -> Tensor:
     return torch.where(norms <= clip_norm, 1, torch.div(clip_norm, norms))
 
 
+def one_for_each(factors: Tensor, tensors: list[Tensor]) -> list[Tensor]:
+    """A vector's elements, as the other operands of a foreach product with these tensors.
+
+    On a GPU each is spread to its tensor's shape and strides. Otherwise torch would launch a kernel
+    for each tensor.
+    """
+    if factors.is_cpu or type(factors) is not Tensor or torch.compiler.is_compiling():
+        return list(factors.unbind())
+    sizes = [each.numel() for each in tensors]
+    counts = torch.tensor(
+        sizes, dtype=torch.int32 if sum(sizes) < 2**31 else torch.int64, device="cpu"
+    )
+    counts = counts.to(factors.device, non_blocking=True)
+    pieces = factors.repeat_interleave(counts, output_size=sum(sizes)).split(sizes)
+    layouts = (torch.empty_like(each, device="meta") for each in tensors)
+    return [x.as_strided(y.shape, y.stride()) for x, y in zip(pieces, layouts, strict=True)]
+
+
 def global_norm(lists: list[list[Tensor]]) -> Tensor:
     device = lists[0][0].device
     return torch.stack([squared_norms(each).sum().to(device) for each in lists]).sum().sqrt()
@@ -123,4 +141,6 @@ def _condensed(tensor: Tensor) -> Tensor:
     if type(tensor) in (Tensor, torch.nn.Parameter):  # a DTensor may refuse to be reshaped
         rows = tensor.reshape(-1, math.gcd(tensor.numel(), _ROW))
         tensor = torch.linalg.vector_norm(rows, dim=1)
+        if len(tensor) <= _ROW:
+            return tensor
     return tensor.square().sum().sqrt()

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from paddle_compat._param_attr import non_negative
-from paddle_compat.nn._clip import Clipper, squared_norms
+from paddle_compat.nn._clip import Clipper, one_for_each, squared_norms
 from paddle_compat.nn._parameters import Settings
 from paddle_compat.optimizer._base import Decay, Group, Optimizer, Rate
 from paddle_compat.optimizer._batch import (
@@ -211,6 +211,9 @@ class Lamb(_WithMoments):
         excludes = group[key] if key in group else self._function(key)
         return rules._replace(has_decoupled_decay=not (excludes and excludes(parameter)))
 
+    def _makes_many_passes(self, group: Group) -> bool:
+        return True
+
     def _directions(self, batch: Batch) -> list[Tensor]:
         """Adam's, in Paddle's order. The decay may cancel them, and the rest is then scaled up."""
         beta1, beta2 = batch.attribute("beta1"), batch.attribute("beta2")
@@ -237,7 +240,7 @@ class Lamb(_WithMoments):
             wanted = squared_norms(chosen(batch.weights, places)).sqrt()
             found = squared_norms(adapted).sqrt()
             ratios = torch.where((wanted > 0) & (found > 0), wanted / found, 1)
-            torch._foreach_mul_(adapted, ratios.unbind())
+            torch._foreach_mul_(adapted, one_for_each(ratios, adapted))
         add_scaled_(batch.weights, updates, [-rate for rate in rates])
 
 

@@ -120,6 +120,9 @@ class RMSProp(Optimizer):
     def _initial_state(self, group: Group) -> dict[str, float]:
         return {"velocity": 0, "mean_square": 0, "mean_grad": 0}
 
+    def _makes_many_passes(self, group: Group) -> bool:
+        return bool(group["centered"])
+
     def _update(self, batch: Batch, rates: Numbers) -> None:
         epsilon, momentum = batch.attribute("epsilon"), batch.attribute("momentum")
         gradients, variances = batch.gradients, _variances(batch, epsilon)
@@ -149,9 +152,7 @@ def _variances(batch: Batch, epsilon: float) -> list[Tensor]:
         return list(torch._foreach_add(squares, epsilon))
     means = batch.state("mean_grad")
     average_unfused_(means, squares, batch.gradients, (rho, rho))
-    variances = list(torch._foreach_mul(means, means))
-    torch._foreach_sub_(variances, squares)
-    torch._foreach_neg_(variances)
+    variances = list(torch._foreach_sub(squares, torch._foreach_mul(means, means)))
     torch._foreach_add_(variances, epsilon)
     return variances
 

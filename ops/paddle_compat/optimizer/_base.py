@@ -31,6 +31,7 @@ Decay = float | Regularizer | None
 Group = dict[str, Any]
 
 SCHEDULE = "LR_Scheduler"  # Paddle's key for the scheduler's state
+_CACHED_ELEMENTS = 2**18
 _RULE_KEYS = ("learning_rate", "grad_clip")  # a group's keys that go into its parameters' Rules
 _LABELS = ("params", "param_names", "name", "lr_multiplier", "initial_lr")  # no step reads these
 _PICKLED = (
@@ -112,6 +113,10 @@ class Optimizer(torch.optim.Optimizer):
 
     def _skips_absent_rows(self, group: Group) -> bool:
         """Whether a step leaves alone the rows that a sparse gradient does not have."""
+        return False
+
+    def _makes_many_passes(self, group: Group) -> bool:
+        """Whether the CPU should update a few parameters at a time, so that they stay in its cache."""
         return False
 
     @overload
@@ -314,7 +319,7 @@ class Optimizer(torch.optim.Optimizer):
 
     def _rules_of(self, parameters: list[Tensor]) -> list[Rules]:
         try:
-            return [self._rules[parameter] for parameter in parameters]
+            return list(map(self._rules.__getitem__, parameters))
         except KeyError:
             raise RuntimeError(
                 f"{self._prefix}a parameter was put straight into param_groups, so its ParamAttr "
@@ -346,27 +351,36 @@ class Optimizer(torch.optim.Optimizer):
         return [_as_tensor(rate) for rate in rates] if is_compiling else rates
 
     def _batches(self, group: Group) -> list[Batch]:
-        batches, last_kind = [], None
+        batches, last_kind, strided = [], None, torch.strided
         kinds: dict[tuple[object, ...], tuple[list[Tensor], list[Tensor]]] = {}
         for parameter in group["params"]:
             gradient = parameter.grad
             if gradient is None or not (parameter.requires_grad or self._STEPS_FROZEN):
                 continue
-            if gradient.layout != torch.strided:
+            if gradient.layout is not strided:
                 if self._steps_by_rows(group, parameter):
                     merged = gradient.coalesce()  # a repeated row counts as its sum
                     rows = merged.indices()[0]
                     batches.append(Batch(self, group, [parameter], [merged.values()], rows))
                     continue
                 gradient = gradient.to_dense()
-            kind = (parameter.device, parameter.dtype, gradient.dtype, type(gradient))
+            kind = (
+                parameter.is_cpu or parameter.device,
+                parameter.dtype,
+                gradient.dtype,
+                type(gradient),
+            )
             if kind != last_kind:  # quicker than a look-up for each parameter
                 if not parameter.is_floating_point():
                     check_real(self._owner, parameter)
                 last_kind, (parameters, gradients) = kind, kinds.setdefault(kind, ([], []))
             parameters.append(parameter)
             gradients.append(gradient)
-        return batches + [Batch(self, group, *lists) for lists in kinds.values()]
+        for parameters, gradients in kinds.values():
+            is_cut = parameters[0].is_cpu and self._makes_many_passes(group)
+            parts = _cache_sized(parameters) if is_cut else [slice(None)]
+            batches += [Batch(self, group, parameters[each], gradients[each]) for each in parts]
+        return batches
 
     def _steps_by_rows(self, group: Group, parameter: Any) -> bool:
         """For a sparse gradient. A regularizer reaches every row, so it makes that dense."""
@@ -404,6 +418,17 @@ class Optimizer(torch.optim.Optimizer):
         if self._scheduler is not None:
             self._scheduler.set_state_dict(schedule)
             self._write_rate(self._scheduler())
+
+
+def _cache_sized(tensors: list[Tensor]) -> list[slice]:
+    """Runs of tensors, each of which ends once it has _CACHED_ELEMENTS."""
+    parts, start, elements = [], 0, 0
+    for end, tensor in enumerate(tensors, 1):
+        elements += tensor.numel()
+        if elements >= _CACHED_ELEMENTS or end == len(tensors):
+            parts.append(slice(start, end))
+            start, elements = end, 0
+    return parts
 
 
 def _as_tensor(rate: float) -> Tensor:
