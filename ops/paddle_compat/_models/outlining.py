@@ -35,7 +35,7 @@ class Outliner:
         self._blocks: list[Block] = []
 
     def begin(self, block: blocks.Block) -> None:
-        self._last_outer = next(reversed(self._build.tracer.graph.nodes))
+        self._last_outer = next(iter(reversed(self._build.tracer.graph.nodes)))
         self._arguments: list[fx.Node] = []
         for variable, name in zip(block.arguments, self._carried, strict=True):
             argument = self._build.tracer.create_proxy("placeholder", name, (), {})
