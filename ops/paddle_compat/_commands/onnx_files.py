@@ -5,7 +5,7 @@ import itertools
 from pathlib import Path
 
 import onnx_ir as ir
-import onnxruntime
+import onnxruntime  # type: ignore[import-untyped]
 import torch
 from torch import Tensor
 

@@ -102,7 +102,7 @@ return self._plain_forward({inputs})
 
     @property
     def graph(self) -> fx.Graph:
-        """The exporter runs a GraphModule's graph and not its `forward`, so it gets one for ONNX."""
+        """An exporter runs a GraphModule's graph and not its `forward`, so ONNX's gets its own."""
         if not self._goes_to_onnx():
             return super().graph
         graph = fx.Graph()

@@ -44,13 +44,13 @@ class Arrays:
 
     def settle_dtypes(self) -> None:
         """Call it last. An array that is never written holds floats."""
-        while found := [(a, b) for a, b in self._joined if a.dtype and not b.dtype]:
-            for known, unknown in found:
-                unknown.dtype = known.dtype
+        while found := [(a.dtype, b) for a, b in self._joined if a.dtype and not b.dtype]:
+            for dtype, array in found:
+                array.dtype = dtype
         for node in self._empty:
             (array,) = node.outputs
-            array.dtype = array.dtype or ir.DataType.FLOAT
-            node.attributes["dtype"] = ir.AttrInt64("dtype", array.dtype)
+            array.dtype = dtype = array.dtype or ir.DataType.FLOAT
+            node.attributes["dtype"] = ir.AttrInt64("dtype", dtype)
 
     def _new(self, graph: ir.Graph) -> ir.Value:
         array = add(graph, "SequenceEmpty")
@@ -59,11 +59,11 @@ class Arrays:
         return array
 
     def _write(self, graph: ir.Graph, array: ir.Value, index: Index, x: ir.Value) -> ir.Value:
+        assert x.dtype is not None
         array.dtype = x.dtype
         source = index.producer() if isinstance(index, ir.Value) else None
         if source and source.op_type == "SequenceLength" and source.inputs[0] is array:
             return _changed(graph, "SequenceInsert", array, x)
-        assert x.dtype is not None
         filler = add(graph, "Constant", value=ir.tensor(np.zeros(0, x.dtype.numpy())))
         missing = add(graph, "Sub", add(graph, "Add", index, 1), _length(graph, array))
         padded = _extended(graph, array, missing, lambda _body, _step: filler)

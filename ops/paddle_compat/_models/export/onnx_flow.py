@@ -39,7 +39,8 @@ class ControlFlowWriter:
     def add(self, module: fx.GraphModule, node: fx.Node, scope: Scope, graph: ir.Graph) -> Any:
         given: Any = fx.node.map_arg(node.args, scope.__getitem__)
         if flow := called(module, node):
-            if not all(block.graph in self._examples for block in flow.children()):
+            blocks = (each for each in flow.children() if isinstance(each, fx.GraphModule))
+            if not all(block.graph in self._examples for block in blocks):
                 raise ExportError(node, "no example runs a block of it; give one with --input")
             if isinstance(flow, If):
                 return self._add_if(graph, flow, given, self._examples[node])
@@ -98,7 +99,7 @@ def _condition(graph: ir.Graph, value: ir.Value) -> ir.Value:
 def _in_dtypes(
     graph: ir.Graph, values: Sequence[ir.Value], examples: Sequence[Any]
 ) -> list[ir.Value]:
-    """A variable has one dtype in ONNX. Paddle's filler for one without a value may have another."""
+    """A variable has one dtype in ONNX. Paddle's filler for an unset one may have another."""
     results = list(values)
     for position, example in enumerate(examples):
         dtype = from_torch_dtype(example.dtype) if isinstance(example, Tensor) else None

@@ -12,12 +12,8 @@ from paddle_compat._models.control_flow import called
 from paddle_compat._models.export.examples import Examples, leaves, map_leaves
 from paddle_compat._models.generated import placeholders
 
-# A number crosses from one piece to another as a 0-D tensor.
-NUMBER_DTYPES = {
-    **dict.fromkeys([int, torch.SymInt], torch.int64),
-    **dict.fromkeys([bool, torch.SymBool], torch.bool),
-    **dict.fromkeys([float, torch.SymFloat], torch.float32),
-}
+# A number that varies leaves a piece as a 0-D tensor.
+_DTYPES = {torch.SymInt: torch.int64, torch.SymBool: torch.bool, torch.SymFloat: torch.float32}
 
 
 class ExportError(Exception):
@@ -97,8 +93,8 @@ class Piece:
             return next(feed).item() if isinstance(leaf.example, bool | float) else next(feed)
 
         def give(leaf: Any) -> object:
-            if isinstance(leaf, torch.SymInt | torch.SymBool | torch.SymFloat):
-                leaf = torch.scalar_tensor(leaf, dtype=NUMBER_DTYPES[type(leaf)])
+            if type(leaf) in _DTYPES:
+                leaf = torch.scalar_tensor(leaf, dtype=_DTYPES[type(leaf)])
             if not isinstance(leaf, Tensor):
                 return leaf
             outputs.append(leaf)

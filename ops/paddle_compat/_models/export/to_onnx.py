@@ -24,7 +24,7 @@ from paddle_compat._models.export.examples import Examples, leaves, map_leaves
 from paddle_compat._models.export.forms import OnnxInterpreter
 from paddle_compat._models.export.onnx_flow import ControlFlowWriter, Scope
 from paddle_compat._models.export.onnx_nodes import add
-from paddle_compat._models.export.pieces import NUMBER_DTYPES, ExportError, Input, Output, Piece
+from paddle_compat._models.export.pieces import ExportError, Input, Output, Piece
 from paddle_compat._models.generated import placeholders
 from paddle_compat._models.module import LoadedModel
 from paddle_compat._torch import private
@@ -90,7 +90,8 @@ def _inner_values(graph: ir.Graph) -> list[ir.Value]:
 
 def _number(graph: ir.Graph) -> None:
     """Names must differ even between blocks, as the optimizer moves constants out of them."""
-    for number, each in enumerate([*_inner_values(graph), *graph.all_nodes()]):
+    named: list[ir.Value | ir.Node] = [*_inner_values(graph), *graph.all_nodes()]
+    for number, each in enumerate(named):
         each.name = f"{each.name}:{number}"
 
 
@@ -148,8 +149,8 @@ class _Translator:
         example = self.examples[node]
         if isinstance(example, torch.dtype | torch.device):
             return True
-        return type(example) in NUMBER_DTYPES and all(
-            type(scope.get(each)) in NUMBER_DTYPES for each in node.all_input_nodes
+        return all(
+            isinstance(x, int | float) for x in (example, *map(scope.get, node.all_input_nodes))
         )
 
     def _weight(self, name: str, tensor: Tensor) -> ir.Value:

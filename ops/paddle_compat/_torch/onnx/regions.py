@@ -1,5 +1,7 @@
 """Pooling over boxes in ONNX. csrc/ops/detection/samplers.h has the rules."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -23,7 +25,7 @@ def roi_align(
     aligned: bool,
 ) -> Tensor:
     dtype = compute_dtype(x)
-    attributes: dict[str, str | int | float] = {
+    attributes: dict[str, Any] = {
         "coordinate_transformation_mode": "half_pixel" if aligned else "output_half_pixel",
         "output_height": pooled_height,
         "output_width": pooled_width,

@@ -144,7 +144,7 @@ def nms_survivors(
     normalized: bool,
     nms_eta: float,
     background_label: int,
-    version: str,  # noqa: ARG001  only a GPU's rules depend on it
+    version: str,  # only a GPU's rules depend on it
 ) -> Tensor:
     """The rows of -1 may stand among the others, which `multiclass_nms3` does not mind."""
 

@@ -43,8 +43,7 @@ def pool(name, kind, x, regions, *arguments, releases=("2.6.2", "3.3.1"), **sett
     def call(x, regions, regions_num):
         return getattr(paddle.vision.ops, kind)(x, regions, regions_num, *arguments, **settings)
 
-    cannot = {"onnx": "roi_pool has no ONNX form"} if kind == "roi_pool" else {}
-    return function(name, call, x, regions, COUNTS, releases=releases, cannot=cannot)
+    return function(name, call, x, regions, COUNTS, releases=releases)
 
 
 def of_one_image(x, regions):
