@@ -108,7 +108,7 @@ def _name(whole: ir.Model, names: list[str]) -> None:
     if len(set(names)) == len(names) and all(name and name.isprintable() for name in names):
         for value, name in zip([*whole.graph.inputs, *whole.graph.outputs], names, strict=True):
             value.name = name
-        passes.NameFixPass()(whole)  # it renames any other value that has one of them
+    passes.NameFixPass()(whole)  # it renames any weight that has an input's or an output's name
 
 
 class _Translator:

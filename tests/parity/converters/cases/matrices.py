@@ -57,7 +57,14 @@ CASES = [
     function("kron", lambda x, y: paddle.kron(x, y), Input([None, 2]), Input([2, 2, 3])),
     function("cross", lambda x, y: paddle.cross(x, y, axis=-1), ROWS, ROWS),
     function("cross_first", lambda x, y: paddle.cross(x, y), Input([2, 3, 3]), Input([2, 3, 3])),
-    function("cross_varying", lambda x, y: paddle.cross(x, y), ROWS, ROWS, data_dependent=True),
+    function(
+        "cross_varying",
+        lambda x, y: paddle.cross(x, y),
+        ROWS,
+        ROWS,
+        data_dependent=True,
+        cannot={"onnx": "its sizes decide its axis"},
+    ),
     function("diagonal", lambda x: [x.diagonal(), x.diagonal(-1, -1, 1)], BLOCK),
     function(
         "diagonal_scatter",
