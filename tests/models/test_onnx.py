@@ -92,7 +92,7 @@ def test_an_opset_that_is_too_low_is_answered_with_the_lowest(recorded, command,
 @pytest.mark.parametrize(
     ("name", "suffix", "operator"),
     [
-        ("signals/phase/3.3.1", ".onnx", "exp"),
+        ("activations/special/2.6.2", ".onnx", "lgamma"),
         ("control_flow/growing/3.3.1", ".pt2", "while"),
         ("recurrent/GRU/2.6.2", ".pt2", "rnn"),
     ],

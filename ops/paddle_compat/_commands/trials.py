@@ -134,7 +134,7 @@ def _made_up(variables: dict[str, Variable], shapes: Sequence[Sequence[int]]) ->
 def _random(variable: Variable, shape: Sequence[int]) -> Tensor:
     """Floats are positive and integers are 0 or 1, which suits a scale, a mask and an index.
 
-    A lone integer is 1, as it may be a count. For sequences, the first size is how many there are.
+    The first integer is 1, as it may be a count. For sequences, the first size is how many there are.
     """
     if variable.lod_level:
         row = Variable(variable.dtype, variable.dims)
@@ -143,7 +143,8 @@ def _random(variable: Variable, shape: Sequence[int]) -> Tensor:
     dtype = getattr(torch, variable.dtype)
     values = torch.rand(list(shape), generator=torch.Generator().manual_seed(sum(shape)))
     if not dtype.is_floating_point:
-        values = values.round() if values.numel() > 1 else values.ceil()
+        values = values.round()
+        values.view(-1)[:1] = 1
     return values.to(dtype)
 
 
