@@ -78,10 +78,10 @@ def test_torchs_own_export_takes_lengths_and_any_number_of_steps(recorded):
 
 
 def test_an_opset_that_is_too_low_is_answered_with_the_lowest(recorded, command, tmp_path):
-    case, out = recorded("normalization/LayerNorm/2.6.2"), tmp_path / "out.onnx"
+    case, out = recorded("normalization/LayerNorm_axes/2.6.2"), tmp_path / "out.onnx"
     refusal = command("convert", case.model, out, "--opset", 1, fails=True)
     lowest = int(re.search(r"the lowest that works is (\d+)", refusal)[1])
-    assert lowest < 17  # which brought LayerNormalization
+    assert lowest <= 11  # though LayerNormalization came with 17
     assert not out.exists()
     command("convert", case.model, out, "--opset", lowest)
     assert [(each.domain, each.version) for each in onnx.load(out).opset_import] == [("", lowest)]
@@ -106,3 +106,9 @@ def test_a_refusal_names_the_operator_and_the_part_before_it(
     if operator == "while":
         outputs = refusal.partition("pass --outputs ")[2].split()
         command("convert", model, tmp_path / f"out{suffix}", "--outputs", *outputs)
+
+
+def test_torchs_own_export_sends_control_flow_to_convert(recorded):
+    model = recorded("control_flow/cond/2.6.2").module()
+    with pytest.raises(torch.onnx.OnnxExporterError, match="paddle_compat convert MODEL"):
+        torch.onnx.export(model, (torch.ones(2, 3).double(),), verbose=False)

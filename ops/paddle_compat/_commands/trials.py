@@ -134,7 +134,8 @@ def _made_up(variables: dict[str, Variable], shapes: Sequence[Sequence[int]]) ->
 def _random(variable: Variable, shape: Sequence[int]) -> Tensor:
     """Floats are positive and integers are 0 or 1, which suits a scale, a mask and an index.
 
-    The first integer is 1, as it may be a count. For sequences, the first size is how many there are.
+    The first integer is 1, as it may be a count.
+    For sequences, the first size is how many there are.
     """
     if variable.lod_level:
         row = Variable(variable.dtype, variable.dims)

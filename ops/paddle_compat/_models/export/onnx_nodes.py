@@ -1,9 +1,11 @@
-"""Writes ONNX nodes by hand."""
+"""Writes and names ONNX nodes by hand."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import onnx_ir as ir
+
+_COUNTERS = (ir.DataType.INT64, ir.DataType.BOOL)  # of the first two inputs of a Loop's body
 
 
 def add(
@@ -53,4 +55,15 @@ def loop(
     return node.outputs
 
 
-_COUNTERS = (ir.DataType.INT64, ir.DataType.BOOL)
+def inner_values(graph: ir.Graph) -> list[ir.Value]:
+    """All but its inputs and its weights."""
+    made = [value for node in graph.all_nodes() for value in node.outputs]
+    return made + [value for block in graph.subgraphs() for value in block.inputs]
+
+
+def number_names(graph: ir.Graph) -> None:
+    """Names must differ even between blocks, as passes move constants out of them."""
+    values = [each for each in inner_values(graph) if each not in graph.outputs]
+    named: list[ir.Value | ir.Node] = [*values, *graph.all_nodes()]
+    for number, each in enumerate(named):
+        each.name = f"{each.name}:{number}"

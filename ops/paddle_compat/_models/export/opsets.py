@@ -7,7 +7,7 @@ import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
 from paddle_compat._files.program import MAX_RANK
-from paddle_compat._models.export.onnx_nodes import add
+from paddle_compat._models.export.onnx_nodes import add, number_names
 
 LOWEST = 7  # that onnxruntime runs
 LOWEST_OF_TORCH = 18
@@ -28,8 +28,8 @@ def lowered(model: ir.Model, opset: int) -> ir.Model:
             _replace(node, older_form)
         elif node.graph is not model.graph:
             _bring_in_constants(node)
+    number_names(model.graph)
     passes.LiftConstantsToInitializersPass(size_limit=0)(model)  # no Constant node goes to opset 11
-    passes.NameFixPass()(model)
     model.opset_imports[_HIDDEN] = 1
     model = ir.from_proto(onnx.version_converter.convert_version(ir.to_proto(model), opset))
     del model.opset_imports[_HIDDEN]

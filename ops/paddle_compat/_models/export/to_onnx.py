@@ -23,7 +23,7 @@ from torch import Tensor, fx
 from paddle_compat._models.export.examples import Examples, leaves, map_leaves
 from paddle_compat._models.export.forms import OnnxInterpreter
 from paddle_compat._models.export.onnx_flow import ControlFlowWriter, Scope
-from paddle_compat._models.export.onnx_nodes import add
+from paddle_compat._models.export.onnx_nodes import add, inner_values, number_names
 from paddle_compat._models.export.pieces import ExportError, Input, Output, Piece
 from paddle_compat._models.generated import placeholders
 from paddle_compat._models.module import LoadedModel
@@ -63,13 +63,13 @@ def translate(
     # The offsets of the outputs that are batches of sequences come last.
     pairs = zip(model.output_names, results, strict=True)
     outputs += [(f"{name}.offsets", each[1], 1) for name, each in pairs if len(each) > 1]
-    for _, value, _ in outputs:
+    for position, (_, value, _) in enumerate(outputs):
         # Each needs a name of its own, even if it repeats an input or another output.
         graph.outputs.append(add(graph, "Identity", value))
-        graph.outputs[-1].type = value.type
+        graph.outputs[-1].name, graph.outputs[-1].type = f"output_{position}", value.type
 
     whole = ir.Model(graph, ir_version=_IR_VERSION, producer_name="paddle_compat")
-    _number(graph)
+    number_names(graph)
     torch.onnx.ONNXProgram(whole, None).optimize()
     passes.ClearMetadataAndDocStringPass()(whole)  # torch's notes hold the paths of files
     _declare_shapes(graph, [rank for _, _, rank in outputs])
@@ -80,19 +80,6 @@ def translate(
 def _value_like(example: Tensor, name: str, open_axes: Sequence[int]) -> ir.Value:
     shape = [None if axis in open_axes else size for axis, size in enumerate(example.shape)]
     return ir.val(name, from_torch_dtype(example.dtype), shape)
-
-
-def _inner_values(graph: ir.Graph) -> list[ir.Value]:
-    """All but its inputs and its weights."""
-    made = [value for node in graph.all_nodes() for value in node.outputs]
-    return made + [value for block in graph.subgraphs() for value in block.inputs]
-
-
-def _number(graph: ir.Graph) -> None:
-    """Names must differ even between blocks, as the optimizer moves constants out of them."""
-    named: list[ir.Value | ir.Node] = [*_inner_values(graph), *graph.all_nodes()]
-    for number, each in enumerate(named):
-        each.name = f"{each.name}:{number}"
 
 
 def _declare_shapes(graph: ir.Graph, ranks: list[int]) -> None:
@@ -220,7 +207,7 @@ class _Translator:
     def _splice(self, piece: ir.Model, inputs: list[ir.Value], graph: ir.Graph) -> list[ir.Value]:
         """Moves a piece's nodes into `graph`, and returns its outputs."""
         inner, suffix = piece.graph, f"_{next(self._serial_numbers)}"
-        for value in {*inner.inputs, *_inner_values(inner)}:
+        for value in {*inner.inputs, *inner_values(inner)}:
             # Every export has the same names for its sizes, and ONNX takes such sizes for equal.
             if value.shape is not None:
                 value.shape = ir.Shape(_renamed(size, suffix) for size in value.shape)
