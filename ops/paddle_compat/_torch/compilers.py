@@ -10,7 +10,7 @@ import torch
 
 from paddle_compat._library import library_path
 from paddle_compat._registry import FASTER_THAN_INDUCTOR, MORE_ACCURATE_ON_CPU, OPERATORS, Operator
-from paddle_compat._torch import private
+from paddle_compat._torch import onnx, private
 from paddle_compat._torch.calls import Call
 from paddle_compat._torch.composites import composites
 
@@ -72,4 +72,8 @@ def _fingerprint() -> str:
 
 def register_for_inductor() -> None:
     table = {each.op: _for_inductor(each, composite) for each, composite in composites().items()}
+    # With CI set, Inductor fails on an operator that has only an ONNX form, unless it is listed.
+    for operator in OPERATORS:
+        if operator.name in onnx.FORMS:
+            table.setdefault(operator.op, lambda *_args, **_kwargs: NotImplemented)
     private.add_inductor_decompositions(table, _fingerprint())

@@ -29,7 +29,7 @@ from paddle_compat._torch.onnx import (
 Function = Callable[..., Any]
 
 # Each takes its operator's arguments by name.
-_FORMS: dict[str, Function] = {
+FORMS: dict[str, Function] = {
     "atan2": atan2.atan2,
     "crf_decoding": decoding.crf_decoding,
     "greedy_survivors": suppression.greedy_survivors,
@@ -66,7 +66,7 @@ def register() -> None:
     _give_form_to_composite("fake_quantize", quantization.fake_quantize)
     table = composites()
     for operator in OPERATORS:
-        if operator.name in _FORMS:
-            table[operator] = _decomposition(operator, _FORMS[operator.name], table.get(operator))
+        if operator.name in FORMS:
+            table[operator] = _decomposition(operator, FORMS[operator.name], table.get(operator))
     for operator, decomposition in table.items():
         private.add_global_decomposition(operator.op, decomposition)
