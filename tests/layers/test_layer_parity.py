@@ -125,6 +125,7 @@ def test_every_exception_is_met():
 
 def test_every_layer_and_function_has_cases():
     layers = set(paddle_compat.nn.__all__) - {*OLDER_LAYERS.split(), "SyncBatchNorm"}
+    layers = {name for name in layers if not name.startswith("ClipGrad")}  # tests/optim has those
     functions = set(paddle_compat.nn.functional.__all__)
     functions -= {"hardsigmoid", "hardswish", "leaky_relu", "leaky_relu_"}  # rows of samples.py
     names = {f"nn.{name}" for name in layers} | {f"nn.functional.{name}" for name in functions}

@@ -119,10 +119,10 @@ def test_each_gradient_is_clipped_by_its_own_norm_in_any_layout(device):
 
 
 @pytest.mark.parametrize("name", ["RMSProp", "Lamb"])
-def test_updating_a_few_tensors_at_a_time_changes_nothing(name, monkeypatch):
+def test_updating_a_few_tensors_at_a_time_changes_only_the_rounding(name, monkeypatch):
     def trained():
         torch.manual_seed(0)
-        model = network(3)
+        model = network(3).double()
         options = {"centered": True} if name == "RMSProp" else {}
         clip = nn.ClipGradByValue(0.9)
         kind = getattr(optimizer, name)
@@ -130,7 +130,7 @@ def test_updating_a_few_tensors_at_a_time_changes_nothing(name, monkeypatch):
 
     together = trained()
     monkeypatch.setattr("paddle_compat.optimizer._base._CACHED_ELEMENTS", 5)
-    assert trained() == together
+    torch.testing.assert_close(trained(), together, rtol=1e-13, atol=0)
 
 
 @every_optimizer

@@ -116,7 +116,7 @@ class Optimizer(torch.optim.Optimizer):
         return False
 
     def _makes_many_passes(self, group: Group) -> bool:
-        """Whether the CPU should update a few parameters at a time, so that they stay in its cache."""
+        """Whether the CPU should update a few parameters at a time, which stay in its cache."""
         return False
 
     @overload
