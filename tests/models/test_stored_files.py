@@ -140,7 +140,7 @@ def test_torchscript_is_fused_only_if_optimized(make, wrap, compile_):
 @pytest.mark.parametrize("suffix", [pytest.param(".pt", marks=skips.needs_torchscript), ".pt2"])
 def test_what_convert_writes(suffix, tmp_path):
     out, program = tmp_path / f"model{suffix}", SavedModel("convert", SAMPLE.graph).program
-    exporting.convert(SAMPLE.load(), program, exporting.FORMS[suffix], out, [], ())
+    exporting.convert(SAMPLE.load(), program, exporting.FORMS[suffix], out, [], (), None)
     assert_is_plain(stored.saved(lambda path, file: file.write(path.read_bytes()), out))
 
 

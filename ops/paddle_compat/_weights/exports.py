@@ -145,7 +145,7 @@ def _state_for(export: LoadedModel, model: nn.Module) -> dict[str, Tensor]:
 def _is_scripted_export(model: nn.Module) -> bool:
     """Any other TorchScript module may hide layers of torch's, whose layouts are not Paddle's."""
     is_scripted = isinstance(model, getattr(torch.jit, "ScriptModule", ()))
-    return is_scripted and model.original_name == LoadedModel.__name__
+    return is_scripted and model.original_name in (LoadedModel.__name__, OptimizedModel.__name__)
 
 
 def _checked_values(
