@@ -310,6 +310,9 @@ def test_onnx_has_a_pair_for_each_input_and_weight(recorded, name, way, tmp_path
     constants = {each.name: each.dims for each in graph.initializer}
     steps = [constants[node.input[1]] for node in graph.node if node.op_type == "QuantizeLinear"]
     assert sorted(map(list, steps)) == [[], [], [], [2], [3], [3]]
+    zero_points = {node.input[2] for node in graph.node if node.op_type == "QuantizeLinear"}
+    kinds = {each.data_type for each in graph.initializer if each.name in zero_points}
+    assert kinds == {onnx.TensorProto.UINT8}  # onnxruntime's signed kernels overflow
     (out,) = onnxruntime.InferenceSession(path).run(None, {"x0": images(case).numpy()})
     np.testing.assert_allclose(out, case.runs[0]["outputs"][0], atol=1e-5)
 

@@ -52,8 +52,6 @@ def write(job: Job, path: Path) -> Runner:
 def _session(model: Path | bytes) -> onnxruntime.InferenceSession:
     settings = onnxruntime.SessionOptions()
     settings.log_severity_level = 4  # its errors are raised as well
-    # The check is of the file, and not of the int8 kernels, which overflow on some processors.
-    settings.add_session_config_entry("session.disable_quant_qdq", "1")
     return onnxruntime.InferenceSession(model, settings, ["CPUExecutionProvider"])
 
 
