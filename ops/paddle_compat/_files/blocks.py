@@ -140,8 +140,8 @@ class _Links:
                 self._latest.update(dict.fromkeys(operation.writes, site))
 
     def _add_control_flow(self, operation: Operation) -> None:
-        condition = (id(operation), None)
-        outputs = [(id(operation), position) for position in range(len(operation.writes))]
+        condition: _Site = (id(operation), None)
+        outputs: list[_Site] = [(id(operation), n) for n in range(len(operation.writes))]
         self.sources[condition] = self.sites_of(operation.inputs["condition"])
         self.sources.update({site: [condition] for site in outputs})
         for site, name in zip(outputs, operation.inputs.get("initial", ()), strict=False):

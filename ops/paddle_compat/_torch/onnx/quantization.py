@@ -29,7 +29,7 @@ def fake_quantize(
     scale = scale.float().reshape([-1] if is_per_channel else [])
     # The factor goes into the divisor, as ONNX's optimiser removes a product with nearly 1.
     step, clipped = scale / (qmax * _PAST_THE_TIE if round_type == 1 else qmax), x.float()
-    # QuantizeLinear clips only to the levels -128 and 127, and round_type 1 has no level below -qmax.
+    # QuantizeLinear clips only to the levels -128 and 127. round_type 1 has none below -qmax.
     if round_type == 1 or qmax < _INT8_MAX:
         lowest = -scale if round_type == 1 else -scale - step
         shape = [-1] + [1] * (x.dim() - 1 - axis % x.dim()) if axis is not None else []
