@@ -36,6 +36,14 @@ class Model:
         return self.group == "published"
 
     @property
+    def is_deployed(self):
+        return self.group.startswith("deployed.")
+
+    @property
+    def is_detector(self):
+        return self.group.endswith("detectors")
+
+    @property
     def published_folder(self):
         if self.package == "lac":
             return packages.folder("lac") / "LAC" / self.name / "model"
@@ -47,6 +55,9 @@ _VISION = """
 """
 _NO_PIR = {"3.3.1": "Paddle cannot run its own translation to PIR, where a reshape fails"}
 _FIXED_SIZE = "one image size: Paddle cannot export its channel shuffle for any"
+_ONE_SIZE = "one image size, which its position embedding fixes"
+_NOT_QUANTISED = {"3.3.1": "Paddle's quantisers write ProgramDesc, or PIR that it cannot run"}
+_IMAGES = ((1, 32, 32), (5, 32, 32), (5, 48, 40))
 _SEQUENCES = ((3, 7), (2, 12))
 MODELS = {
     model.name: model
@@ -72,5 +83,32 @@ MODELS = {
             Model(name, "detectors", ((3, 128, 128), (1, 192, 128)), "paddledet")
             for name in ["picodet", "ppyoloe", "yolov3", "rt_detr"]
         ),
+        Model("slanet", "deployed.documents", package="paddlex"),
+        *(
+            Model(
+                name, "deployed.documents", ((3, 64, 64), (2, 64, 64)), "paddlex", remark=_ONE_SIZE
+            )
+            for name in ["slanext", "pp_formulanet"]
+        ),
+        Model(
+            "gpt", "deployed.language", ((3, 5, 1), (2, 9, 1), (3, 5, 0), (2, 9, 0)), "paddlenlp"
+        ),
+        *(
+            Model(name, "deployed.language", _SEQUENCES, "paddlenlp")
+            for name in ["t5", "ernie_crf"]
+        ),
+        *(
+            Model(name, "deployed.detectors", package="paddledet")
+            for name in ["faster_rcnn", "mask_rcnn", "ppyolo_v2", "ssd", "blazeface"]
+        ),
+        Model("centernet", "deployed.detectors", ((1, 128, 128), (1, 64, 96)), "paddledet"),
+        *(
+            Model(f"mobilenet_{form}", "deployed.quantised", _IMAGES, cannot_export=_NOT_QUANTISED)
+            for form in ["ptq", "ptq_onnx", "qat", "qat_onnx", "qat_observed"]
+        ),
+        Model("tsm", "deployed.stand_ins", ((8, 16, 16), (4, 20, 12))),
+        Model("vnet", "deployed.stand_ins", ((2, 4, 8, 8), (1, 6, 4, 10))),
+        Model("sound_classifier", "deployed.stand_ins", ((3, 200), (1, 333))),
+        Model("gan", "deployed.stand_ins", ((3, 4, 4), (2, 5, 6))),
     ]
 }

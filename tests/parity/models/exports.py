@@ -3,7 +3,7 @@
 import ast
 import hashlib
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -42,8 +42,11 @@ class Export:
     @property
     def digest(self):
         """Of all that decides the export. Comments and layout do not count."""
-        modules = ["in_paddle", "exporting", "networks", self.model.group]
-        sources = [Path(__file__).with_name(f"{name}.py").read_text("utf-8") for name in modules]
+        modules = ["originals", "exporting", "networks", self.model.group]
+        if self.model.is_deployed:
+            modules += ["deployed.exporting", "deployed.imports", "deployed.runtime"]
+        paths = [Path(__file__).parent / f"{name.replace('.', '/')}.py" for name in modules]
+        sources = [path.read_text("utf-8") for path in paths]
         facts = [self.model.sizes, TRAINING_BATCHES, packages.PACKAGES.get(self.model.package)]
         facts += [ast.dump(ast.parse(source)) for source in sources]
         return hashlib.sha256(repr(facts).encode()).hexdigest()
@@ -61,7 +64,13 @@ class Export:
             packages.folder(self.model.package)
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir(parents=True)
-        perform(paddles[self.release], self.model, dtype=self.dtype, folder=str(self.folder))
+        folder = str(self.folder)
+        if self.model.is_deployed:
+            # In a process of its own, since importing a toolkit changes Paddle's own layers.
+            with oracle.Paddle(self.release, "models") as paddle:
+                perform(paddle, self.model, deployed=asdict(self.model), folder=folder)
+        else:
+            perform(paddles[self.release], self.model, dtype=self.dtype, folder=folder)
         (self.folder / "complete").write_text(self.digest)
 
     def answers(self, paddles):
