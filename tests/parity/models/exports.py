@@ -11,6 +11,8 @@ import numpy as np
 from parity import oracle, packages
 from parity.models import RELEASES, TRAINING_BATCHES, Model
 
+OUR_FILES = ("answers.npz", "complete")  # in an export's folder, beside Paddle's
+
 
 class PaddleError(Exception):
     """Paddle could not do what it was asked."""

@@ -8,7 +8,7 @@ from parity.models.deployed import exporting, runtime
 
 def answer(request):
     if "files" in request:
-        arrays = runtime.run(Path(request["files"]), request["inputs"])
+        arrays = runtime.run(Path(request["files"]), request["inputs"], request["offsets"])
     elif "deployed" in request:
         arrays = exporting.export(Model(**request["deployed"]), Path(request["folder"]))
     else:

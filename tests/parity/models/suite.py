@@ -10,15 +10,23 @@ class Models(Suite):
     families = tuple(f"models/{name}" for name in MODELS)
     is_recorded = False  # they are too large, and stay in the cache
     releases = RELEASES
-    measures = ("outputs", "optimized", "gradients", "statistics", "saved weights")
+    measures = (
+        *("outputs", "optimized", "other forms", "gradients", "statistics", "descent"),
+        *("changed files", "saved model", "saved weights", "ONNX"),
+    )
     legend = f"""\
 Errors are shares of Paddle's largest value; for the OCR models' gradients, of its L2 norm.
-Outputs, in float32 at two input sizes, must be within {judge.OUTPUTS:.0e}, and no tag may differ.
-The same holds after `optimize`.
+Outputs, in float32 at two input sizes, must be within {judge.OUTPUTS:.0e}, and no tag, token or
+label may differ. A quantised model's error is that of its median image.
+The same holds after `optimize`, in the other forms (a pickle, TorchScript and source, for a model
+with control flow), in onnxruntime, and in Paddle with a tuned model or tuned weights that we saved.
+Saving an untouched model may change no file.
 Gradients and running statistics, in float64, must be within {judge.FLOAT64:.0e}, or
-{judge.FLOAT32_INSIDE:.0e} where Paddle computes in float32.
+{judge.FLOAT32_INSIDE:.0e} where Paddle computes or stores some part in float32. In float32 they
+must be within {judge.OUTPUTS:.0e}.
 The OCR models' gradients must be within {judge.TIMES_NOISE} times the difference between torch's
-float32 and float64."""
+float32 and float64.
+Where Paddle gives no gradient, a step's descent must leave at most {judge.DESCENT} of the loss."""
     seconds_to_answer = SECONDS_TO_EXPORT
 
     def cases(self, family):
@@ -35,6 +43,10 @@ float32 and float64."""
             return {"status": "refused", "message": str(error)}
         return {"status": "ok"}
 
+    def _figures(self, model, number):
+        yield from judge.measure(model, number, self.paddles)
+        yield "ONNX", judge.onnx(Export(model, number), self.paddles)
+
     def verdict(self, number, case, paddles):
         model = MODELS[case["op"]]
         if paddles["status"] == "absent":
@@ -43,8 +55,9 @@ float32 and float64."""
             return Verdict("failed", paddles["message"])
         errors, notes, problems = {}, [model.remark], []
         try:
-            for measure, figure in judge.measure(model, number, self.paddles):
-                errors[measure] = figure.error
+            for measure, figure in self._figures(model, number):
+                if figure.error is not None:
+                    errors[measure] = figure.error
                 notes.append(figure.note)
                 if not figure.is_met:
                     problems.append(f"{measure}: {figure.error:.1e}, over {figure.target:.1e}")

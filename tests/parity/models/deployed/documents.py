@@ -13,6 +13,7 @@ from parity.models.deployed.exporting import Decoder
 from parity.models.deployed.imports import Imports
 
 ROOT = "paddlex.inference.models"
+CONV2D = {"nn.Conv2d": "nn.Conv2D", " bias=": " bias_attr="}  # Paddle 2 lacks torch's names
 Imports(
     mocked=f"""
         paddlex.inference.utils {ROOT}.doc_vlm.modeling.qwen2
@@ -25,14 +26,9 @@ Imports(
         {ROOT}.table_structure_recognition
     """,
     edits={
-        # Paddle 2 has no Conv2d, and its `to_static` cannot follow this `super()`.
-        **dict.fromkeys(
-            [
-                f"{ROOT}.image_classification.modeling.pplcnet",
-                f"{ROOT}.table_structure_recognition.modeling.slanet",
-            ],
-            {"nn.Conv2d": "nn.Conv2D", " bias=": " bias_attr="},
-        ),
+        f"{ROOT}.image_classification.modeling.pplcnet": CONV2D,
+        f"{ROOT}.table_structure_recognition.modeling.slanet": CONV2D,
+        # Paddle 2's `to_static` cannot follow these calls of `super()`.
         f"{ROOT}.doc_vlm.modeling.GOT_ocr_2_0": {"super().forward(": "nn.LayerNorm.forward(self, "},
         f"{ROOT}.formula_recognition.modeling.mbart": {
             "super().forward(": "nn.Embedding.forward(self, "
