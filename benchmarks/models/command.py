@@ -27,6 +27,7 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
         for task in tasks
         for model in options.models or models
         for threads in counts
+        if task == INFERENCE or not CASES[model].is_decoder
     ]
     measures_memory = options.device == "cpu" and not options.quick
 

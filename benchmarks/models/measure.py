@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from benchmarks import timing
 from benchmarks.models import sides
-from benchmarks.models.cases import INFERENCE, TRAINING
+from benchmarks.models.cases import CASES, INFERENCE, TRAINING
 from benchmarks.models.sides import PADDLES, Job
 from benchmarks.processes import CannotRunError
 
@@ -27,10 +27,11 @@ class Result:
 
 
 def _sides(job: Job) -> list[str]:
-    names = ["ours", "literal"]
+    is_decoder = CASES[job.model].is_decoder
+    names = ["ours", "load_model" if is_decoder else "literal"]
     if job.device == "cpu":
         names += PADDLES
-        if job.task == INFERENCE:
+        if job.task == INFERENCE and not is_decoder:
             names.append("onnxruntime")
     return names
 

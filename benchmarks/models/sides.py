@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from benchmarks import processes
-from benchmarks.models.cases import CASES, TRAINING
+from benchmarks.models.cases import CASES, SOURCES, TRAINING
 from parity import oracle, packages
-from parity.models import MODELS, RELEASES
+from parity.models import RELEASES
 from parity.models.exports import Export
 
 PADDLES = {f"Paddle {release}": release for release in RELEASES}
@@ -43,7 +43,7 @@ def files(side: str, job: Job) -> Path:
     """The prefix of the model's files, or its ONNX file. They are made if the cache lacks them."""
     # A detector's float64 export is the one without NMS. The worker makes it float32.
     ends_at_head = job.task == TRAINING and CASES[job.model].is_detector
-    export = Export(MODELS[job.model], WRITER, "float64" if ends_at_head else "float32")
+    export = Export(SOURCES[job.model], WRITER, "float64" if ends_at_head else "float32")
     if not export.is_made:  # so that a machine with a full cache needs no Paddle
         with oracle.Paddle(WRITER, "models") as paddle:
             export.make({WRITER: paddle})
@@ -55,7 +55,7 @@ def files(side: str, job: Job) -> Path:
 def started(side: str, job: Job, **variables: str) -> Iterator[tuple[processes.Side, int]]:
     """A side that has run its task once, and its peak bytes. `variables` go to its environment."""
     variables["OMP_NUM_THREADS"] = str(job.threads)
-    if job.task == TRAINING and MODELS[job.model].is_published:
+    if job.task == TRAINING and SOURCES[job.model].is_published:
         variables["FLAGS_enable_pir_api"] = "0"  # without it Paddle 3 cannot load their files
     request = {**asdict(job), "side": side, "prefix": str(files(side, job))}
     module = f"benchmarks.models.{'paddle' if side in PADDLES else 'torch'}_worker"

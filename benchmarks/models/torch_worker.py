@@ -8,8 +8,7 @@ import torch
 import paddle_compat
 from benchmarks import timing, worker
 from benchmarks.models import literal
-from benchmarks.models.cases import CASES, INFERENCE
-from parity.models import MODELS
+from benchmarks.models.cases import CASES, INFERENCE, SOURCES
 
 
 def _onnxruntime(request: worker.Request, inputs: list[Any]) -> timing.Task:
@@ -42,7 +41,7 @@ def prepare(request: worker.Request) -> timing.Task:
         return _onnxruntime(request, arrays)
     torch.set_num_threads(request["threads"])
     # Paddle's side trains the published files as saved, and the others' original layers.
-    batch_norm = "saved" if MODELS[name].is_published else "auto"
+    batch_norm = "saved" if SOURCES[name].is_published else "auto"
     load: Any = literal.load if side == "literal" else paddle_compat.load_model
     model = load(request["prefix"], batch_norm=batch_norm).to(device, torch.float32)
     inputs = [torch.from_numpy(array).to(device) for array in arrays]

@@ -15,6 +15,7 @@ COLUMNS = {
     "lac_model": {"outputs"},
     "lstm": TRAINED,
     **dict.fromkeys(["mobilenet_v3_small", "pp_liteseg", "yolov3"], TRAINED | {"statistics"}),
+    "slanet": {"outputs", "other forms", "gradients", "statistics"},
 }
 ROWS = [(name, n) for name in COLUMNS for n in RELEASES if n not in MODELS[name].cannot_export]
 
@@ -28,7 +29,7 @@ def paddles():
 @pytest.mark.parametrize(("name", "release"), ROWS)
 def test_a_loaded_model_meets_every_target(name, release, paddles):
     figures = dict(judge.measure(MODELS[name], release, paddles))
-    assert set(figures) == {"optimized", *COLUMNS[name]}
+    assert set(figures) == {"optimized", "changed files", "saved model", *COLUMNS[name]}
     assert {column: figure for column, figure in figures.items() if not figure.is_met} == {}
 
 
@@ -55,3 +56,25 @@ def test_boxes_may_change_places_only_within_an_image_and_with_their_labels():
     assert error(boxes[[0, 0, 2]]) == np.inf
     assert error(np.column_stack([[1, 0, 1], boxes[:, 1:]])) > 0.1
     assert error(boxes, counts[::-1]) == np.inf
+
+
+def test_one_wrong_token_or_a_missing_step_shows():
+    tokens, scores = np.arange(24).reshape(2, 12), np.ones((2, 12, 3))
+
+    def error(changed):
+        return judge.error_of_outputs(MODELS["slanet"], [changed, scores], [tokens, scores])
+
+    assert error(tokens) == 0
+    assert error(np.where(tokens == 5, 6, tokens)) > judge.OUTPUTS
+    assert error(tokens[:, :-1]) == np.inf
+
+
+def test_a_quantised_model_may_miss_on_fewer_than_half_of_its_images():
+    scores = np.ones((5, 10))
+
+    def error(images):
+        changed = scores + 0.01 * (np.arange(5) < images)[:, None]
+        return judge.error_of_outputs(MODELS["mobilenet_qat"], [changed], [scores])
+
+    assert error(2) == 0
+    assert error(3) == pytest.approx(0.01)

@@ -102,9 +102,10 @@ MODELS = {
             Model(name, "deployed.language", _SEQUENCES, "paddlenlp")
             for name in ["t5", "ernie_crf"]
         ),
+        Model("faster_rcnn", "deployed.detectors", (*Model.sizes, (2, 64, 64, 2)), "paddledet"),
         *(
             Model(name, "deployed.detectors", package="paddledet")
-            for name in ["faster_rcnn", "mask_rcnn", "ppyolo_v2", "ssd", "blazeface"]
+            for name in ["mask_rcnn", "ppyolo_v2", "ssd", "blazeface"]
         ),
         Model("centernet", "deployed.detectors", ((1, 128, 128), (1, 64, 96)), "paddledet"),
         *(
@@ -117,3 +118,5 @@ MODELS = {
         Model("gan", "deployed.stand_ins", ((3, 4, 4), (2, 5, 6))),
     ]
 }
+# Only the benchmark runs this one.
+FULL_SLANET = Model("slanet_full", "deployed.documents", ((1, 488, 488),), "paddlex")

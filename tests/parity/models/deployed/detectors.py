@@ -94,13 +94,16 @@ class FasterRCNN(Detector):
 
     GRADIENTS = "float32"  # its anchors are in that
     WIDTH = 16
+    SAMPLES = 2  # along a bin's side. With 0, "by its size", Paddle pools an empty box to NaN.
 
     def __init__(self):
         super().__init__()
         self.backbone = modeling.ResNet(18, ch_in=8)
         self.neck = modeling.FPN(channels(self.backbone), self.WIDTH)
-        anchors = {"anchor_sizes": [[8], [16], [32], [48], [64]], "strides": [4, 8, 16, 32, 64]}
+        anchors = {"anchor_sizes": [[10], [16], [32], [48], [64]], "strides": [4, 8, 16, 32, 64]}
         proposals = {"pre_nms_top_n": 30, "post_nms_top_n": 50, "nms_thresh": 0.7}
+        # On the CPU, Paddle's gradient of an aligned roi_align is wrong for a box under one cell.
+        proposals["min_size"] = 8.0
         self.rpn_head = modeling.RPNHead(anchors, test_proposal=proposals, in_channel=self.WIDTH)
         head = modeling.TwoFCHead(self.WIDTH, 32, resolution=3)
         self.bbox_head = modeling.BBoxHead(head, 32, self.pooling(3), num_classes=CLASSES)
@@ -111,10 +114,22 @@ class FasterRCNN(Detector):
         """Paddle 3 cannot join a tensor array whose elements differ in length."""
         return paddle.__version__ < "3" or len(inputs[0]) == 1
 
+    def draw(self, random, size):
+        """A fourth number in the size is the side to which the last image is cropped."""
+        image, shapes, factors = super().draw(random, size[:3])
+        if len(size) > 3:
+            shapes[-1] = size[3]
+        return [image, shapes, factors]
+
+    def settle(self, runs):
+        """A third run's last image must give no box, for which the model puts one of score 0."""
+        return super().settle(runs) and all(run[0][-1, 1] == 0 for run in runs[2:])
+
     def pooling(self, resolution):
         scales = [1 / 4, 1 / 8, 1 / 16, 1 / 32]
         options = {"resolution": resolution, "spatial_scale": scales, "aligned": True}
-        return options | {"canonical_size": 32}  # so that small images use every level
+        # The canonical size is so that small images use every level.
+        return options | {"sampling_ratio": self.SAMPLES, "canonical_size": 32}
 
     def spreads(self):
         rpn, head = self.rpn_head, self.bbox_head
@@ -138,6 +153,8 @@ class FasterRCNN(Detector):
 
 class MaskRCNN(FasterRCNN):
     """Its third output is the masks, and its last their probabilities before they are pasted."""
+
+    SAMPLES = 0
 
     def __init__(self):
         super().__init__()
