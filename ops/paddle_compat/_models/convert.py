@@ -10,7 +10,12 @@ from torch import Tensor, fx
 from paddle_compat._files import FormatError
 from paddle_compat._files.blocks import Operation, walk
 from paddle_compat._files.program import Format, Program
-from paddle_compat._models import arguments, converters, table  # noqa: F401  it fills the table
+from paddle_compat._models import (
+    arguments,
+    converters,  # noqa: F401  it fills the table
+    quantized,
+    table,
+)
 from paddle_compat._models.builder import Builder, Context
 from paddle_compat._models.module import LoadedModel
 from paddle_compat._models.outlining import Outliner
@@ -46,8 +51,6 @@ def check_supported(program: Program, outputs: list[str]) -> None:
         return
     names = ", ".join(f"{name!r} ({count})" for name, count in sorted(counts.items()))
     message = f"it has operators that are not supported: {names}"
-    if any("quantize" in name for name in counts):
-        message += "; quantisation is not supported"
     raise FormatError(message + part_before(program, outputs, lambda each: each.type in counts))
 
 
@@ -66,7 +69,10 @@ def to_module(
     if inner := [name for name in outputs if not build.has_value(name)]:
         raise FormatError(f"nothing computes its value {inner[0]!r}, outside of control flow")
     with _converting("an output"):
-        return build.finish(outputs, weights)
+        model, graph = build.finish(outputs, weights)
+    with _converting("its quantisation"):
+        quantized.simulate(model, graph, program, build.training)
+    return model, graph
 
 
 def add_operation(operation: Operation, build: Builder) -> None:
