@@ -78,7 +78,7 @@ def error_of_outputs(model, ours, theirs):
         return np.inf
     if model.is_quantised:
         # An activation half way between two levels may round either way, which moves its image's
-        # scores by about a hundredth. A mistake would move every image's.
+        # scores by some hundredths. A mistake would move every image's.
         return float(np.median(errors_of_images(*ours, *theirs)))
     errors = []
     if model.is_detector:

@@ -121,6 +121,12 @@ class FasterRCNN(Detector):
             shapes[-1] = size[3]
         return [image, shapes, factors]
 
+    def is_steady(self, inputs):
+        """The predictions are in the order of the proposals' scores, so none may be near a tie."""
+        image, shapes, _ = map(paddle.to_tensor, inputs)
+        a, b = (self.predict(image * factor, shapes)[0][1] for factor in (1 - 2e-4, 1 + 2e-4))
+        return a.shape == b.shape and bool((a - b).abs().max() < 1e-2)
+
     def settle(self, runs):
         """A third run's last image must give no box, for which the model puts one of score 0."""
         return super().settle(runs) and all(run[0][-1, 1] == 0 for run in runs[2:])

@@ -37,6 +37,10 @@ class Deployable(nn.Layer):
         """The standard deviation that some layers' outputs are given, by layer."""
         return {}
 
+    def is_steady(self, inputs):
+        """Whether other rounding would leave the outputs in the same order."""
+        return True
+
     def settle(self, runs):
         """Takes the present weights if these runs' outputs would show a mistake, and says so."""
         return True
@@ -101,7 +105,7 @@ def seeded_runs(layer, sizes):
             spread(layer, part, deviation, batch)
         runs = [layer.draw(random, size) for size in sizes]
         outputs = [[x.numpy() for x in exporting.run(layer, run)] for run in runs]
-        if layer.settle(outputs):
+        if all(map(layer.is_steady, runs)) and layer.settle(outputs):
             return runs
     whole = [x for run in outputs for x in run[:2] if x.dtype.kind == "i"]
     raise AssertionError(f"none of {SEEDS} seeds makes a real test; the last gives {whole}")
@@ -132,6 +136,13 @@ def training_step(layer, inputs):
     return answers
 
 
+def assert_alike(served, eager):
+    """`to_static` can change what a loop does, and then the eager gradients are not the files'."""
+    for a, b in zip(served, eager, strict=True):
+        assert a.shape == b.shape, f"the files give {a.shape}, and the eager model {b.shape}"
+        assert abs(a - b).max() <= 1e-4 * abs(b).max(), "the files and the eager model differ"
+
+
 def built(model):
     paddle.seed(0)
     with paddle.utils.unique_name.guard():
@@ -157,8 +168,8 @@ def export(model, folder):
     for n, (inputs, outputs) in enumerate(zip(runs, eager, strict=True)):
         if layer.can_serve(inputs):
             served = runtime.run(folder, inputs)
-            if not layer.ROUNDS:  # `to_static` can change what a loop does
-                assert [x.shape for x in served] == [x.shape for x in outputs], "the files differ"
+            if not layer.ROUNDS:
+                assert_alike(served, outputs)
             outputs = served
         answers |= exporting.numbered(f"input/{n}", inputs)
         answers |= exporting.numbered(f"output/{n}", outputs)

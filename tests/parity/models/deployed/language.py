@@ -8,6 +8,22 @@ from paddle.static import InputSpec
 from parity.models.deployed.exporting import Decoder, Deployable
 from parity.models.deployed.imports import Imports
 
+if paddle.__version__ < "3":  # its `to_static` cannot follow this `super()`
+    EDITS = {
+        "paddlenlp.transformers.gpt.modeling": {
+            "super().forward(input)": "OriginLayerNorm.forward(self, input)"
+        }
+    }
+else:  # it cannot take `min` and `max` of a tensor, and it drops the increments before the loop
+    EDITS = {
+        "paddlenlp.generation.logits_process": {
+            "min(max(top_k, min_tokens_to_keep), probs.shape[-1])": "top_k.clip(min_tokens_to_keep)"
+        },
+        "paddlenlp.generation.utils": {
+            "diff():\n                paddle.increment(cur_len)\n                "
+            "paddle.increment(cur_len_gpu)": "diff(): cur_len += 1; cur_len_gpu += 1"
+        },
+    }
 Imports(
     mocked="""
         aistudio_sdk filelock huggingface_hub packaging requests safetensors tqdm
@@ -20,22 +36,7 @@ Imports(
         paddlenlp paddlenlp.transformers paddlenlp.transformers.ernie paddlenlp.transformers.gpt
         paddlenlp.transformers.t5
     """,
-    edits={
-        # Paddle 3's `to_static` cannot take the builtins of a tensor and a number.
-        "paddlenlp.generation.logits_process": {
-            "min(max(top_k, min_tokens_to_keep), probs.shape[-1])": "top_k.clip(min_tokens_to_keep)"
-        },
-        # Nor can it add in place to an element of a shape.
-        "paddlenlp.generation.utils": {
-            "batch_size, cur_len = paddle.shape(input_ids)": (
-                "batch_size, cur_len = paddle.shape(input_ids)[0], paddle.shape(input_ids)[1] * 1"
-            )
-        },
-        # Paddle 2's `to_static` cannot follow this `super()`.
-        "paddlenlp.transformers.gpt.modeling": {
-            "super().forward(input)": "OriginLayerNorm.forward(self, input)"
-        },
-    },
+    edits=EDITS,
 ).install()
 
 import paddlenlp.transformers  # noqa: E402
@@ -89,6 +90,10 @@ class GPT(Decoder):
     def spreads(self):
         # Its output layer is its embedding, so with weak layers it repeats its input.
         return {layer.linear2: 4 for layer in self.net.gpt.decoder.layers}
+
+    def state_dict(self):
+        """With the names that the files have, which are saved by `net`."""
+        return self.net.state_dict()
 
     def save(self, prefix):
         self.net.generation_config.update(pad_token_id=PAD, eos_token_id=self.end)
