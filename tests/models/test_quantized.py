@@ -112,6 +112,7 @@ def test_bad_arguments(call, message):
         call(torch.ones(2, 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NETWORKS)
 def test_an_untouched_model_gives_paddles_bytes(recorded, name, tmp_path):
     case = recorded(name)
@@ -121,6 +122,7 @@ def test_an_untouched_model_gives_paddles_bytes(recorded, name, tmp_path):
     assert files_in(tmp_path / "again") == files_in(case.model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NETWORKS)
 def test_every_layer_trains_and_no_scale_does(recorded, name):
     case = recorded(name)
@@ -260,10 +262,11 @@ def test_the_old_form_fits_float16(recorded):
     np.testing.assert_allclose(out.detach(), case.runs[0]["outputs"][0], atol=0.1)
 
 
-@pytest.mark.parametrize("name", [OLD, NEW, "QAT/2.6.2"])
+@pytest.mark.parametrize("name", [OLD, OLD_4_BITS, NEW, "QAT/2.6.2"])
 def test_inspect_needs_no_weights(recorded, name, capfd):
     printed = run_command(capfd, "inspect", recorded(name).model)
     assert "supported   yes" in printed
+    assert "trainable   119 in 8 tensors" in printed
 
 
 class Rounding(torch.nn.Module):

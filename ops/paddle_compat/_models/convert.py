@@ -67,7 +67,7 @@ def to_module(
             advice = part_before(program, outputs, lambda each, own=results: each.writes == own)
             raise FormatError(f"{error}{advice}") from error.__cause__
     if inner := [name for name in outputs if not build.has_value(name)]:
-        raise FormatError(f"nothing computes its value {inner[0]!r}, outside of control flow")
+        raise FormatError(f"its value {inner[0]!r} is inside a branch or a loop, or is never set")
     with _converting("an output"):
         model, graph = build.finish(outputs, weights)
     with _converting("its quantisation"):
@@ -168,7 +168,7 @@ def _write(
     name: str, result: Tensor | Known | Array, offsets: Tensor | None, build: Builder
 ) -> None:
     program = build.program
-    if name in program.weights:
+    if name in program.weights and not build.can_overwrite(name):
         raise UnsupportedError("it writes to a weight, which is not supported")
     if isinstance(result, Array):
         build.write(name, result)

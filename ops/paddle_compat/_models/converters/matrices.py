@@ -5,6 +5,7 @@ import functools
 import torch
 from torch import Tensor
 
+from paddle_compat._models import formulas
 from paddle_compat._models.builder import Builder
 from paddle_compat._models.sizes import shape_of
 from paddle_compat._models.table import Op, converts
@@ -65,7 +66,7 @@ def kron(x: Value, y: Value) -> Tensor:
 
 
 @converts(Op("cross", sources={"axis": "dim"}), pir="cross")
-def cross(x: Value, y: Value, *, axis: int = _NO_AXIS) -> Tensor:
+def cross(x: Value, y: Value, *, axis: int = _NO_AXIS, build: Builder) -> Tensor:
     """Without an axis it takes the first of size 3, which may vary from call to call."""
     if axis != _NO_AXIS:
         return torch.linalg.cross(x, y, dim=axis)
@@ -74,7 +75,7 @@ def cross(x: Value, y: Value, *, axis: int = _NO_AXIS) -> Tensor:
         raise UnsupportedError("it has no axis of size 3")
     if len(candidates) == 1 or x.dims[candidates[0]] == 3:
         return torch.linalg.cross(x, y, dim=candidates[0])
-    return torch.cross(x, y)
+    return build.call(formulas.cross, x, y)
 
 
 @converts(Op("diagonal", sources={"x": "Input"}), pir="diagonal")
@@ -93,6 +94,15 @@ def trace(x: Value, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tenso
 @converts(Op("diag_embed", sources={"x": "Input"}), pir="diag_embed")
 def diag_embed(x: Value, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     return x.diag_embed(offset, dim1, dim2)
+
+
+@converts("fill_diagonal_tensor", pir="fill_diagonal_tensor")
+def diagonal_scatter(
+    x: Value, y: Value, *, offset: int = 0, dim1: int = 0, dim2: int = 1
+) -> Tensor:
+    """As in Paddle, y gets no gradient."""
+    values = y.detach().reshape_as(x.diagonal(offset, dim1, dim2))
+    return x.diagonal_scatter(values, offset, dim1, dim2)
 
 
 @converts("diag_v2", Op("diag", sources={"x": "Diagonal"}), pir="diag")

@@ -2,7 +2,16 @@
 
 import paddle
 
-from parity.converters.case import F, Input, function, layer, op, parameter, saved_as, static
+from parity.converters.case import (
+    NOT_IN_ONNX,
+    F,
+    Input,
+    function,
+    layer,
+    op,
+    parameter,
+    static,
+)
 
 X = Input([None, (4, 5)])
 TIED = Input([None, 4], step=1)
@@ -24,9 +33,11 @@ def partial(x, y):
 
 
 def data_norm(x):
-    size, total, squares = (parameter([4], positive=True, trainable=False) for _ in range(3))
+    size, total, squares = (parameter([4], positive=True) for _ in range(3))
     slots = {"X": x, "BatchSize": size, "BatchSum": total, "BatchSquareSum": squares}
-    return op("data_norm", slots, ["Y", "Means", "Scales"])
+    outputs, affine = ["Y", "Means", "Scales"], {"scale_w": parameter([4]), "bias": parameter([4])}
+    scaled = op("data_norm", {**slots, **affine}, outputs, enable_scale_and_shift=True)
+    return op("data_norm", slots, outputs), scaled
 
 
 def spectral_norm(x):
@@ -43,20 +54,37 @@ CASES = [
     function("dist_tied", distances, TIED, Input([4], step=1)),
     static("old_dist", lambda x, y: op("dist", {"X": x, "Y": y}, p=2.0), X, X),
     static("partial", partial, Input([None, 4]), Input([None, 4])),
-    function(
-        "partial",
-        saved_as(
-            lambda *x: [
-                paddle._C_ops.partial_concat(list(x), 1, 2),
-                paddle._C_ops.partial_sum(list(x), 2, -1),
-            ],
-            lambda x, y: [paddle.concat([x[:, 1:3], y[:, 1:3]], 1), x[:, 2:] + y[:, 2:]],
-        ),
+    function(  # test_edited_layers.py makes these partial, which Paddle 3's Python cannot
+        "joined",
+        lambda x, y: [paddle.concat([x, y], 1), paddle.add_n([x, y])],
         Input([None, 4]),
         Input([None, 4]),
         **NEWEST,
     ),
     function("heaviside", lambda x, y: paddle.heaviside(x, y), TIED, Input([4])),
+    function(
+        "copysign", lambda x, y: paddle.copysign(x, y), TIED, Input([4]), **NEWEST, **NOT_IN_ONNX
+    ),
+    function(
+        "rrelu", lambda x: F.rrelu(x, 0.125, 0.5, training=False), Input([None, 4]), **NOT_IN_ONNX
+    ),
+    layer(
+        "weight_norm",
+        lambda: paddle.nn.Sequential(paddle.nn.utils.weight_norm(paddle.nn.Linear(4, 2))),
+        Input([None, 4]),
+        releases=["2.6.2"],  # 3.3.1 saves the weight that the layer last computed
+    ),
+    function("norm", lambda x: paddle._C_ops.norm(x, 1, 0.25, False), X, **NEWEST),
+    function(
+        "antialias",
+        lambda x: [
+            F.interpolate(x, [2, 3], mode="bilinear", antialias=True),
+            F.interpolate(x, scale_factor=0.7, mode="bicubic", antialias=True),
+        ],
+        Input([1, 1, (5, 6), (7, 4)], "float32"),
+        cannot={"compile": "torch fails on sizes that vary", "onnx": "torch ignores the scale"},
+        **NEWEST,
+    ),
     function("logcumsumexp", lambda x: [paddle.logcumsumexp(x), paddle.logcumsumexp(x, 0)], X),
     function(
         "equal_all",
@@ -64,7 +92,9 @@ CASES = [
         Input([None, 2], "int64", 1, 1),
         Input([2, 2], "int64", 1, 1),
     ),
-    function("is_empty", lambda x: [paddle.is_empty(x), paddle.is_empty(x[2:])], X),
+    function(
+        "is_empty", lambda x: [paddle.is_empty(x), paddle.is_empty(x[2:])], X, data_dependent=True
+    ),
     function("crop", lambda x: [paddle.crop(x, [1, -1], [1, 2]), paddle.crop(x, [2, 3])], X),
     function(
         "multiplex",
@@ -87,7 +117,7 @@ CASES = [
         Input([2, 3, 2]),
     ),
     static("old_spectral_norm", spectral_norm, Input([2, 3])),
-    static("data_norm", data_norm, Input([None, 4], gradient=False)),
+    static("data_norm", data_norm, Input([None, 4]), gradients=False),
     static(
         "lrn",
         lambda x: [lrn(x), lrn(x, data_format="NHWC")],

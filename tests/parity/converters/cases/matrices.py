@@ -3,7 +3,7 @@
 import numpy as np
 import paddle
 
-from parity.converters.case import F, Input, function, op, static
+from parity.converters.case import NOT_IN_ONNX, F, Input, function, op, static
 
 
 def dominant(shape, random):
@@ -15,7 +15,6 @@ def dominant(shape, random):
 SQUARE = Input([None, 3, 3], values=dominant)
 BLOCK = Input([2, None, (4, 3)])
 ROWS = Input([None, 3])
-NOT_IN_ONNX = {"cannot": {"onnx": "ONNX has no such operator"}}
 
 CASES = [
     function("inverse", lambda x: paddle.inverse(x), SQUARE, **NOT_IN_ONNX),
@@ -61,6 +60,13 @@ CASES = [
     function("cross_first", lambda x, y: paddle.cross(x, y), Input([2, 3, 3]), Input([2, 3, 3])),
     function("cross_varying", lambda x, y: paddle.cross(x, y), ROWS, ROWS, data_dependent=True),
     function("diagonal", lambda x: [x.diagonal(), x.diagonal(-1, -1, 1)], BLOCK),
+    function(
+        "diagonal_scatter",
+        lambda x, y: paddle.diagonal_scatter(x, y, 1),
+        Input([3, 4]),
+        Input([3]),
+        **NOT_IN_ONNX,
+    ),
     function("trace", lambda x: [paddle.trace(x), paddle.trace(x, 1, 1, 2)], BLOCK),
     static(
         "old_trace",
