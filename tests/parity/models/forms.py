@@ -19,9 +19,9 @@ class RefusedError(Exception):
     """`convert` wrote nothing. The text is its reason."""
 
 
-def convert(model, out, examples):
+def convert(model, out, examples, *options):
     """Runs the command in this process. `examples` has an array for each input's name."""
-    words = ["paddle-compat", "convert", str(model), str(out)]
+    words = ["paddle-compat", "convert", str(model), str(out), *options]
     errors = io.StringIO()
     with tempfile.TemporaryDirectory() as folder:
         for number, (name, values) in enumerate(examples.items()):
@@ -55,13 +55,15 @@ def source(model, examples):
         return runpy.run_path(f"{folder}/model.py")["load"]()
 
 
-def onnx(model, examples):
+def onnx(model, examples, outputs):
     import onnxruntime  # the other forms do not need it
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.onnx"
-        convert(model, path, examples)
-        session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+        convert(model, path, examples, "--outputs", *outputs)
+        settings = onnxruntime.SessionOptions()
+        settings.log_severity_level = 3  # errors, so that no warning breaks the table
+        session = onnxruntime.InferenceSession(path, settings, ["CPUExecutionProvider"])
 
     def run(*tensors):
         feed = {x.name: t.numpy() for x, t in zip(session.get_inputs(), tensors, strict=True)}

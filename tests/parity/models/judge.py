@@ -293,8 +293,17 @@ def other_forms(export, module, answers):
 def onnx(export, paddles):
     """Of onnxruntime on `convert`'s file. A refusal meets the target only if it is listed."""
     model, answers = export.model, export.answers(paddles)
+    module = paddle_compat.load_model(export.path)
+    names = module.output_names
+    if model.is_deployed and model.is_detector:  # its predictions are there only for training
+        names = names[: -len(listed(answers, "upstream"))]
+        answers = {
+            key: values
+            for key, values in answers.items()
+            if not key.startswith("output/") or int(key.rpartition("/")[2]) < len(names)
+        }
     try:
-        runner = forms.onnx(export.path, examples(paddle_compat.load_model(export.path), answers))
+        runner = forms.onnx(export.path, examples(module, answers), names)
     except forms.RefusedError as error:
         if model.no_onnx and model.no_onnx in str(error):
             return Figure(None, OUTPUTS, f"no ONNX: {error}")
