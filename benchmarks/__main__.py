@@ -8,6 +8,7 @@ import sys
 MODULES = {
     "operators": "benchmarks.operators",
     "layers": "benchmarks.layers.command",
+    "optimizers": "benchmarks.optimizers",
     "models": "benchmarks.models.command",
     "detection": "benchmarks.detection",
     "allocator": "benchmarks.allocator",
