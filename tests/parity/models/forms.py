@@ -63,8 +63,6 @@ def onnx(model, examples, outputs):
         convert(model, path, examples, "--outputs", *outputs)
         settings = onnxruntime.SessionOptions()
         settings.log_severity_level = 3  # errors, so that no warning breaks the table
-        # Its int8 kernels overflow on x86 processors without VNNI.
-        settings.add_session_config_entry("session.disable_quant_qdq", "1")
         session = onnxruntime.InferenceSession(path, settings, ["CPUExecutionProvider"])
 
     def run(*tensors):
