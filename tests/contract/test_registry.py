@@ -31,6 +31,7 @@ OF_DETECTORS_WITHOUT_COMPOSITES = {
 # Only loaded models call these. Their tests are test_detection.py, test_sequences.py,
 # test_activations.py, test_chains.py, test_fused.py and those of the converters.
 OF_SAVED_MODELS = {
+    *("abs_max", "dequantize", "fake_quantize", "observe_scale", "quantize"),
     *OF_DETECTORS,
     *OF_DETECTORS_WITHOUT_COMPOSITES,
     *("yolo_box", "multiclass_nms3", "nms_survivors", "gru", "lstm", "crf_decoding"),
