@@ -209,6 +209,40 @@ def test_a_counter_that_outlasts_the_call_is_refused(recorded):
         case.module()
 
 
+def assign_in_the_loop(case, is_to_itself=False):
+    """Ends the loop's body with an assignment to a weight, as Paddle 2 saves `h = self.h0`."""
+    (graph,) = (each for each in case.model.iterdir() if each.suffix in (".json", ".pdmodel"))
+    with graphs.editing(graph) as tree:
+        if graph.suffix == ".json":
+            weights = [each["O"] for each in graphs.operations(tree, "p")]
+            (loop,) = graphs.operations(tree, "while")
+            result = {**weights[0], "%": 9999}
+            step = {"#": "1.assign_out_", "A": [], "I": weights[1::-1], "O": [result]}
+            loop["regions"][0]["blocks"][0]["ops"].insert(-1, step)
+        else:
+            variables = tree["blocks"][0]["variables"]
+            saved = (each["name"] for each in variables if each.get("persistable"))
+            target, other, *_ = (name for name in saved if name.startswith("linear"))
+            source = {"name": "X", "variables": [target if is_to_itself else other]}
+            result = {"name": "Out", "variables": [target]}
+            step = {"type": "assign", "inputs": [source], "outputs": [result]}
+            tree["blocks"][1]["operations"].append(step)
+
+
+@both_formats
+def test_a_weight_that_a_block_overwrites_is_refused(recorded, release):
+    case = recorded("decoder", release)
+    assign_in_the_loop(case)
+    with pytest.raises(ValueError, match=r"it writes to a weight, '.+', in a branch or a loop"):
+        case.module()
+
+
+def test_a_block_may_assign_a_weight_to_itself(recorded):
+    case = recorded("decoder", "2.6.2")
+    assign_in_the_loop(case, is_to_itself=True)
+    case.check_values(case.module())
+
+
 def test_pirs_select_input(recorded):
     """Paddle writes it only when it translates a ProgramDesc."""
     case = recorded("if_alone")

@@ -47,12 +47,31 @@ def part_before(
 
 
 def check_supported(program: Program, outputs: list[str]) -> None:
-    counts = unsupported(program, program.needed_for(outputs))
-    if not counts:
-        return
-    names = ", ".join(f"{name!r} ({count})" for name, count in sorted(counts.items()))
-    message = f"it has operators that are not supported: {names}"
-    raise FormatError(message + part_before(program, outputs, lambda each: each.type in counts))
+    needed = program.needed_for(outputs)
+    if counts := unsupported(program, needed):
+        names = ", ".join(f"{name!r} ({count})" for name, count in sorted(counts.items()))
+        message = f"it has operators that are not supported: {names}"
+        raise FormatError(message + part_before(program, outputs, lambda each: each.type in counts))
+    state = _overwritten_in_blocks(program)
+    read = state.intersection([*outputs, *(name for each in walk(needed) for name in each.reads)])
+    if read:
+        raise FormatError(
+            f"it writes to a weight, {program.weights[min(read)].name!r}, in a branch or a loop, "
+            "so in Paddle one call changes the next. That is not supported. If a loop only starts "
+            "from that weight, start it from `weight * 1` and export the model again"
+            + part_before(program, outputs, lambda each: not state.isdisjoint(each.reads))
+        )
+
+
+def _overwritten_in_blocks(program: Program) -> set[str]:
+    """The weights that get another value there. No output of the block would show that.
+
+    Only an operator's main result counts, and not the statistics that it updates in training.
+    """
+    inner = (each for outer in program.operations for each in walk([outer]) if each is not outer)
+    changes = (each for each in inner if each.type != "assign" or each.reads != each.writes)
+    results = (each.outputs.get("Out") or each.outputs.get("0", []) for each in changes)
+    return {name for names in results for name in names if name in program.weights}
 
 
 def to_module(
