@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from paddle_compat._commands import exporting
+from parity.converters import replay
 from support import models, weights
 from support.commands import run_command
 
@@ -120,3 +121,14 @@ def test_a_check_that_shows_little_says_so(command, tmp_path):
     np.save(tmp_path / "x.npy", np.zeros((2, 3, 8, 8)))
     options = ["--outputs", "image", "--input", tmp_path / "x.npy"]
     assert "is empty or near 0" in command("convert", PIR.folder, tmp_path / "out", *options)
+
+
+def test_counts_of_boxes_need_no_example(command, tmp_path):
+    """They must add up to the number of boxes, which random counts seldom do."""
+    replay.unpack("regions/roi_align_float32/3.3.1", tmp_path)
+    model = replay.Recorded(tmp_path / "regions/roi_align_float32/3.3.1").model
+    printed = command("convert", model, tmp_path / "source")
+    assert printed.count("the largest difference is 0,") == 2
+    too_few = ("--input", "x1=5,4", "--input", "x2=2")
+    refusal = command("convert", model, tmp_path / "other", *too_few, fails=True)
+    assert "or values with --input NAME=FILE.npy" in refusal

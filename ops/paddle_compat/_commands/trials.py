@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +26,7 @@ _BATCHES = (2, 8)
 _GROWTH = ((1, 32, 64), (1, 32, 32), (1, 0, 32), (1, 0, 0), (8, 32, 32), (8, 0, 0), (0, 32, 32))
 # PaddleDetection's inputs that describe the image: its height, width and scale, or only its scale.
 _IMAGE_FACTS = ("im_shape", "im_size", "im_info", "scale_factor")
+_ADVICE = "give sizes that suit it with --input, or values with --input NAME=FILE.npy"
 
 
 @dataclass(frozen=True)
@@ -59,19 +60,19 @@ def find(
     ]
     is_text = not any("float" in each.dtype for each in variables.values())
     sizes, failures = (_TOKENS, *_GUESSES) if is_text else _GUESSES, []
-    for batch, size in itertools.product(batches[:1] or _BATCHES, sizes):
-        shapes = [
+    guesses = (
+        [
             _shape(chosen[name]) if name in chosen else _guess(each, batch, size)
             for name, each in variables.items()
         ]
-        inputs = list((_made_up(variables, shapes) | chosen).values())
+        for batch, size in itertools.product(batches[:1] or _BATCHES, sizes)
+    )
+    for inputs in _candidates(variables, guesses, chosen):
         try:
             first = _run(model, inputs)
             break
         except (IndexError, RuntimeError, ValueError) as error:
-            failures.append(
-                f"{Trial(tuple(inputs), ())}; give sizes that suit it with --input: {error}"
-            )
+            failures.append(f"{Trial(tuple(inputs), ())}; {_ADVICE}: {error}")
     else:
         raise CommandError(f"the model does not run on {failures[0]}")
 
@@ -79,10 +80,29 @@ def find(
     settings = {
         name: x for name, x in chosen.items() if x.numel() == 1 and -1 not in variables[name].dims
     }
-    for others in _resized(first.inputs, axes):
+    for inputs in _candidates(variables, _resized(first.inputs, axes), settings):
         with contextlib.suppress(IndexError, RuntimeError, ValueError):
-            return [first, _run(model, list((_made_up(variables, others) | settings).values()))]
+            return [first, _run(model, inputs)]
     return [first]
+
+
+def _candidates(
+    variables: dict[str, Variable],
+    guesses: Iterable[Sequence[Sequence[int]]],
+    given: dict[str, Tensor],
+) -> Iterator[list[Tensor]]:
+    """Inputs to try for each guess of the shapes: random ones, and then with every integer 1.
+
+    The second suit counts that must add up to a first axis, such as each image's number of boxes.
+    """
+    integers = [
+        name for name, each in variables.items() if "int" in each.dtype and name not in given
+    ]
+    for shapes in guesses:
+        inputs = _made_up(variables, shapes) | given
+        yield list(inputs.values())
+        if integers:
+            yield [torch.ones_like(x) if name in integers else x for name, x in inputs.items()]
 
 
 def _run(model: torch.nn.Module, inputs: list[Tensor]) -> Trial:
