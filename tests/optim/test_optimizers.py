@@ -406,7 +406,8 @@ def test_a_step_compiles_whole_and_a_schedule_does_not_recompile_it(name):
 @pytest.mark.parametrize(
     ("make", "options", "error", "message"),
     [
-        (SGD, {"parameters": None}, TypeError, "parameters must be model.parameters()"),
+        (SGD, {"parameters": None}, TypeError, "parameters is missing. The arguments are in"),
+        (SGD, {"parameters": torch.zeros(1)}, TypeError, "parameters must be model.parameters()"),
         (SGD, {"parameters": []}, ValueError, "parameters is empty"),
         (SGD, {"parameters": [1.0]}, TypeError, "parameters must be tensors"),
         (SGD, {"parameters": [torch.zeros(1)] * 2}, ValueError, "a parameter is listed twice"),

@@ -18,9 +18,14 @@ class Given(NamedTuple):
 
 
 def read(owner: str, parameters: Parameters | None) -> Given:
+    if parameters is None:  # as after Adam(model.parameters()), in torch's order
+        raise TypeError(
+            f"paddle_compat.{owner}: parameters is missing. The arguments are in Paddle's order, "
+            "with the rate first, so pass parameters=model.parameters() by name"
+        )
     model = _source_of(parameters)
     items = parameters.parameters() if isinstance(parameters, Module) else parameters
-    if items is None or isinstance(items, (Tensor, dict, set)):
+    if isinstance(items, (Tensor, dict, set)):
         raise TypeError(
             f"paddle_compat.{owner}: parameters must be model.parameters(), or a list of "
             f"parameters or of groups, but its type is {type(items).__name__}"
