@@ -241,6 +241,7 @@ def test_the_source_trains_as_paddle_does(command, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_kind_of_call_as_source_gives_paddles_values_and_gradients(family, tmp_path):
     replay.unpack(family, tmp_path)
