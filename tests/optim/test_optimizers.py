@@ -118,6 +118,16 @@ def test_each_gradient_is_clipped_by_its_own_norm_in_any_layout(device):
     torch.testing.assert_close(results, expected, check_device=False)
 
 
+def test_a_centered_variance_below_zero_counts_as_zero(device):
+    parameter = vector(0, 0, gradient=[0, 0], device=device)
+    trainer = optimizer.RMSProp(1, rho=0.5, epsilon=0.25, centered=True, parameters=[parameter])
+    trainer.step()
+    trainer.state[parameter]["mean_grad"][0] = 8
+    parameter.grad.fill_(2)
+    trainer.step()
+    assert parameter.tolist() == pytest.approx([-2 / 0.25**0.5, -2 / (2 - 1 + 0.25) ** 0.5])
+
+
 @pytest.mark.parametrize("name", ["RMSProp", "Lamb"])
 def test_updating_a_few_tensors_at_a_time_changes_only_the_rounding(name, monkeypatch):
     def trained():

@@ -164,6 +164,10 @@ def _mend_variances(
 
     Such a variance becomes epsilon. If that is 0 too, the element takes no step.
     """
+    if epsilon and variances[0].is_cpu:  # one pass in place of four, but it has no foreach form
+        for each in variances:
+            torch.threshold_(each, 0, epsilon)
+        return gradients
     torch._foreach_clamp_min_(variances, 0)
     are_positive = torch._foreach_sign(variances)  # as 1 or 0, since there is no foreach `where`
     if not epsilon:

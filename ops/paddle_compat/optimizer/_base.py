@@ -5,6 +5,7 @@ torch's schedulers and `torch.load` can handle it. Everything else about a param
 `Rules`.
 """
 
+import itertools
 from collections.abc import Callable, Mapping
 from types import SimpleNamespace
 from typing import Any, ClassVar, overload
@@ -16,7 +17,7 @@ from paddle_compat._param_attr import L1Decay, Regularizer, non_negative
 from paddle_compat.nn._clip import Clipper
 from paddle_compat.nn._parameters import KeptFunction, Settings, settings_of
 from paddle_compat.optimizer import _groups
-from paddle_compat.optimizer._batch import Batch, Numbers, Rules, chosen, is_power
+from paddle_compat.optimizer._batch import Batch, Numbers, Rules, chosen, is_power, of_each
 from paddle_compat.optimizer._groups import Parameters
 from paddle_compat.optimizer._numbers import (
     check_real,
@@ -135,11 +136,14 @@ class Optimizer(torch.optim.Optimizer):
             batches = self._batches(group)
             _clip(batches)
             for batch in batches:
-                batch.add_to_gradients([each.l1_decay for each in batch.rules], of_signs=True)
-                self._add_l2_decay(batch, self._l2_decays(group, batch.rules))
-                self._update(batch, [rate * each.lr_multiplier for each in batch.rules])
-                batch.finish()
+                self._step(batch, rate)
         return loss
+
+    def _step(self, batch: Batch, rate: Any) -> None:
+        batch.add_to_gradients(of_each(batch.rules, lambda each: each.l1_decay), of_signs=True)
+        self._add_l2_decay(batch, self._l2_decays(batch.group, batch.rules))
+        self._update(batch, of_each(batch.rules, lambda each: rate * each.lr_multiplier))
+        batch.finish()
 
     def minimize(self, loss: Tensor) -> None:
         """The same as ``step``. As in Paddle's dynamic graph, call ``loss.backward()`` first."""
@@ -256,7 +260,8 @@ class Optimizer(torch.optim.Optimizer):
                 group.pop(key, None)
             group["weight_decay"] = l2_decay
             super().add_param_group(group | self._checked_options(group))
-            self._rules |= rules
+            shared = {each: each for each in rules.values()}  # see `of_each`
+            self._rules |= {tensor: shared[each] for tensor, each in rules.items()}
 
     def _checked_options(self, group: Group) -> Group:
         keys = self._option_names & group.keys()
@@ -328,7 +333,7 @@ class Optimizer(torch.optim.Optimizer):
 
     def _l2_decays(self, group: Group, rules: list[Rules]) -> list[float]:
         default = group["weight_decay"]
-        return [default if each.l2_decay is None else each.l2_decay for each in rules]
+        return of_each(rules, lambda each: default if each.l2_decay is None else each.l2_decay)
 
     def _add_l2_decay(self, batch: Batch, coefficients: list[float]) -> None:
         batch.add_to_gradients(coefficients)
@@ -440,7 +445,8 @@ def _clip(batches: list[Batch]) -> None:
     """The batches are one group's, so those of their parameters that have a clipper share it."""
     clipper, clipped = None, []
     for batch in batches:
-        places = [place for place, rules in enumerate(batch.rules) if rules.clipper is not None]
+        clippers = of_each(batch.rules, lambda each: each.clipper)
+        places = list(itertools.compress(range(len(clippers)), clippers))
         if places:
             clipper = batch.rules[places[0]].clipper
             clipped.append((batch, places))

@@ -6,7 +6,7 @@ are Python's floats, which foreach operators take without touching the device. U
 they are 0-D tensors, or every new value would be compiled anew.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -30,6 +30,13 @@ class Rules(NamedTuple):
     l2_decay: float | None = None  # None leaves it to the group's "weight_decay"
     clipper: Clipper | None = None
     has_decoupled_decay: bool = True  # for AdamW and Lamb
+
+
+def of_each(rules: list[Rules], value_of: Callable[[Rules], Any]) -> list[Any]:
+    """Most parameters share one Rules, and then the value is computed once."""
+    if not torch.compiler.is_compiling() and rules.count(rules[0]) == len(rules):
+        return [value_of(rules[0])] * len(rules)
+    return [value_of(each) for each in rules]
 
 
 def is_power(name: str) -> bool:
