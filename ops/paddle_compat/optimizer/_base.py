@@ -446,8 +446,8 @@ def _clip(batches: list[Batch]) -> None:
     clipper, clipped = None, []
     for batch in batches:
         clippers = of_each(batch.rules, lambda each: each.clipper)
-        places = list(itertools.compress(range(len(clippers)), clippers))
-        if places:
+        if any(clippers):
+            places = list(itertools.compress(range(len(clippers)), clippers))
             clipper = batch.rules[places[0]].clipper
             clipped.append((batch, places))
     if clipper is not None:

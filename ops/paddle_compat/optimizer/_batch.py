@@ -216,7 +216,7 @@ def average_unfused_(
 
 def _with_one_scale(terms: Tensors, scales: Numbers) -> tuple[list[Tensor], float]:
     """Terms and one `alpha` for them all. That saves a pass if the scales are equal."""
-    if not torch.compiler.is_compiling() and len(set(scales)) == 1:
+    if not torch.compiler.is_compiling() and scales.count(scales[0]) == len(scales):
         return list(terms), scales[0]
     return list(torch._foreach_mul(list(terms), scales)), 1
 
