@@ -56,6 +56,19 @@ def assign(x: Value) -> Tensor:
     return x
 
 
+_SHOWN = (f"print_tensor_{each}" for each in ("name", "type", "shape", "layout", "lod"))
+_PRINT_OPTIONS = ("first_n", "message", "summarize", "print_phase", "is_forward", *_SHOWN)
+
+
+@converts(
+    Op("print", sources={"x": "In"}, ignores=_PRINT_OPTIONS),
+    pir=Op("print", ignores=_PRINT_OPTIONS),
+)
+def print_(x: Value) -> Tensor:
+    """It hands its input on. The printing, which is for debugging, is left out."""
+    return x
+
+
 @converts("share_data", pir="share_data")
 def share_data(x: Value) -> Tensor:
     return x.detach()

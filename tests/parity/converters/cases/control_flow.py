@@ -143,6 +143,10 @@ def incremented(x):
     return y * 2
 
 
+def printed(x):
+    return paddle.sin(paddle.static.Print(x, print_phase="backward"))
+
+
 def stopped(x):
     x.stop_gradient = True
     return x
@@ -232,6 +236,7 @@ CASES = [
         )
     ),
     function("counted", counted, ROWS),
+    function("printed", case.saved_as(printed, lambda x: paddle.sin(x)), ROWS),
     function("no_steps", counted, Input([(0, 4), 3], gradient=False), gradients=False),
     layer("decoder", Decoder, ROWS),
     layer("decoder_stopped", partial(Decoder, stops=True), ROWS, releases=("3.3.1",)),
