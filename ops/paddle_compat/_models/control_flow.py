@@ -7,7 +7,7 @@ the same name in a block and in the If or While that holds it. In an optimized m
 the weights that only it uses, so that they can be folded.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
@@ -89,17 +89,21 @@ class ControlFlow(Generated):
     def argument_names(self) -> list[str]:
         return [str(node.target) for node in placeholders(self.graph)]
 
+    def by_name(self, arguments: Sequence[Any]) -> dict[str, Any]:
+        """The arguments of one call, under the names that the blocks have for them."""
+        return dict(zip(self.argument_names(), arguments, strict=True))
+
     def carried_count(self) -> int:
         """How many of a block's first arguments change from one call to the next."""
         return 0
 
     def captures(self, call: fx.Node) -> Iterator[tuple[str, Block, dict[fx.Node, fx.Node]]]:
         """Each block's name, the block, and the caller's node for each argument that is fixed."""
-        given: dict[object, Any] = dict(zip(self.argument_names(), call.args, strict=True))
+        given = self.by_name(call.args)
         for name, block in self.named_children():
             assert isinstance(block, Block)
             fixed = placeholders(block.graph)[self.carried_count() :]
-            yield name, block, {node: given[node.target] for node in fixed}
+            yield name, block, {node: given[str(node.target)] for node in fixed}
 
     def _source(self, *calls: str) -> str:
         raise NotImplementedError

@@ -53,6 +53,8 @@ def check_supported(program: Program, outputs: list[str]) -> None:
         message = f"it has operators that are not supported: {names}"
         raise FormatError(message + part_before(program, outputs, lambda each: each.type in counts))
     state = _overwritten_in_blocks(program)
+    if not state:
+        return
     read = state.intersection([*outputs, *(name for each in walk(needed) for name in each.reads)])
     if read:
         raise FormatError(
@@ -68,7 +70,8 @@ def _overwritten_in_blocks(program: Program) -> set[str]:
 
     Only an operator's main result counts, and not the statistics that it updates in training.
     """
-    inner = (each for outer in program.operations for each in walk([outer]) if each is not outer)
+    blocks = (block for outer in program.operations for block in outer.blocks)
+    inner = (each for block in blocks for each in walk(block.operations))
     changes = (each for each in inner if each.type != "assign" or each.reads != each.writes)
     results = (each.outputs.get("Out") or each.outputs.get("0", []) for each in changes)
     return {name for names in results for name in names if name in program.weights}

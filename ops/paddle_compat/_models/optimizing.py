@@ -73,7 +73,7 @@ def frozen_copy(target: Optimized, original: LoadedModel, plain: fx.Graph) -> fx
         elif module := control_flow.called(original, node):
             name, twin = names.attribute(node.name), _optimized(module, original, node)
             target.add_module(name, twin)
-            given = dict(zip(module.argument_names(), node.args, strict=True))
+            given = module.by_name(node.args)
             args = fx.map_arg(tuple(map(given.get, twin.argument_names())), values.__getitem__)
             values[node] = graph.call_module(name, args)
         else:

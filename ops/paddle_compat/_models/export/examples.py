@@ -127,8 +127,8 @@ class Examples:
 
 def arguments_of(flow: ControlFlow, block: fx.GraphModule, given: Sequence[Any]) -> list[Any]:
     """Those of an If's or a While's arguments that one of its blocks takes."""
-    by_name: dict[object, Any] = dict(zip(flow.argument_names(), given, strict=True))
-    return [by_name[node.target] for node in placeholders(block.graph)]
+    by_name = flow.by_name(given)
+    return [by_name[str(node.target)] for node in placeholders(block.graph)]
 
 
 def _with_more_rows(argument: fx.Node, value: Any, factor: int) -> Any:

@@ -9,7 +9,6 @@ import builtins
 import itertools
 import operator
 from collections.abc import Container, Iterator, Sequence
-from typing import Any
 
 from torch import fx
 
@@ -96,7 +95,7 @@ class _Body:
     def _add_control_flow(self, call: fx.Node) -> None:
         module, dead = control_flow.called(self._model, call), self._dead(call)
         assert module is not None
-        given: dict[str, Any] = dict(zip(module.argument_names(), call.args, strict=True))
+        given = module.by_name(call.args)
         graphs = list(control_flow.inner_graphs(self._model, call).values())
         names = {key: self.writer.names.get(node, "") for key, node in given.items()}
         if isinstance(module, control_flow.If):
