@@ -17,6 +17,7 @@ PACKAGES = {
     "torchvision": ("0.29.2",),  # a peer in the benchmarks. It needs torch 2.14 or later.
     "lac": ("2.1.2",),
     "paddle2onnx": ("1.3.1",),  # the last that takes Paddle 2
+    "openvino": ("2026.5.1",),  # a peer in the benchmarks
 }
 OCR_MODELS = {
     "cls": "ch_ppocr_mobile_v2_cls_infer",
