@@ -33,7 +33,8 @@ struct DepthwiseShape {
   DepthwiseAxis width;
 };
 
-// out = activation(sum + bias + addend) * out_scale + out_shift + residual. Null terms are left out.
+// out = activation(sum + bias + addend) * out_scale + out_shift + residual. Null terms are left
+// out.
 struct DepthwiseEpilogue {
   const float* bias = nullptr;    // one for each channel
   const float* addend = nullptr;  // in out's shape

@@ -1,0 +1,75 @@
+// What the convolutions' kernels need besides simd.h, for vectors of float32 channels.
+
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#include "elementwise/simd_memory.h"
+
+namespace paddle_compat::simd::inline PADDLE_COMPAT_ISA_NAMESPACE {
+
+// a*b + c, fused where that is fast. Only for results that may differ between instruction sets.
+PADDLE_COMPAT_INLINE Vec<float> multiply_add(Vec<float> a, Vec<float> b, Vec<float> c) {
+#ifdef PADDLE_COMPAT_AVX512
+  return _mm512_fmadd_ps(a, b, c);
+#elif defined(PADDLE_COMPAT_AVX2)
+  return _mm256_fmadd_ps(a, b, c);
+#else
+  return (a * b) + c;
+#endif
+}
+
+// Loads and stores whole vectors.
+struct AllLanes {
+  PADDLE_COMPAT_INLINE static Vec<float> load(const float* source) { return simd::load(source); }
+  PADDLE_COMPAT_INLINE static void store(float* target, Vec<float> value) {
+    simd::store(target, value);
+  }
+};
+
+// Loads and stores only the first lanes, for the channels that do not fill a vector. The other
+// lanes load as zero, and their memory is not touched.
+class FirstLanes {
+ public:
+#ifdef PADDLE_COMPAT_AVX512
+  explicit FirstLanes(int count) : mask_((1U << count) - 1) {}
+
+  PADDLE_COMPAT_INLINE Vec<float> load(const float* source) const {
+    return _mm512_maskz_loadu_ps(mask_, source);
+  }
+  PADDLE_COMPAT_INLINE void store(float* target, Vec<float> value) const {
+    _mm512_mask_storeu_ps(target, mask_, value);
+  }
+
+ private:
+  __mmask16 mask_;
+#elif defined(PADDLE_COMPAT_AVX2)
+  explicit FirstLanes(int count)
+      : mask_(std::bit_cast<__m256i>(Vec<std::int32_t>{0, 1, 2, 3, 4, 5, 6, 7} < count)) {}
+
+  PADDLE_COMPAT_INLINE Vec<float> load(const float* source) const {
+    return _mm256_maskload_ps(source, mask_);
+  }
+  PADDLE_COMPAT_INLINE void store(float* target, Vec<float> value) const {
+    _mm256_maskstore_ps(target, mask_, value);
+  }
+
+ private:
+  __m256i mask_;
+#else
+  explicit FirstLanes(int count) : bytes_(count * sizeof(float)) {}
+
+  Vec<float> load(const float* source) const {
+    Vec<float> value{};
+    std::memcpy(&value, source, bytes_);
+    return value;
+  }
+  void store(float* target, Vec<float> value) const { std::memcpy(target, &value, bytes_); }
+
+ private:
+  std::size_t bytes_;
+#endif
+};
+
+}  // namespace paddle_compat::simd::inline PADDLE_COMPAT_ISA_NAMESPACE
