@@ -29,14 +29,16 @@ Release Arguments::release() const {
 }
 
 OutputMask Arguments::output_mask() const {
-  const std::optional<size_t> position = op_.find("output_mask");
-  if (!position) {
-    return {true, true};
+  OutputMask mask;
+  mask.fill(true);
+  if (const std::optional<size_t> position = op_.find("output_mask")) {
+    const auto list = values_[*position].toListRef();
+    const int operands = op_.definition->operands;
+    PADDLE_COMPAT_CHECK(name(), std::ssize(list) == operands, "output_mask must have ", operands,
+                        " elements, but it has ", list.size());
+    std::ranges::transform(list, mask.begin(), &c10::IValue::toBool);
   }
-  const auto list = values_[*position].toListRef();
-  PADDLE_COMPAT_CHECK(name(), list.size() == 2, "output_mask must have 2 elements, but it has ",
-                      list.size());
-  return {list[0].toBool(), list[1].toBool()};
+  return mask;
 }
 
 Stack Arguments::with(Changes changes) const {
@@ -51,10 +53,14 @@ TensorVector Arguments::call_with(Changes changes) const {
   return op_.call(with(changes));
 }
 
-// The four lists are made once, which saves every backward pass an allocation.
-const c10::IValue& mask_value(OutputMask mask) {
-  static const std::array<c10::IValue, 4> kLists{OutputMask{false, false}, OutputMask{true, false},
-                                                 OutputMask{false, true}, OutputMask{true, true}};
+c10::IValue mask_value(OutputMask mask, int operands) {
+  if (operands != 2) {
+    return std::vector<bool>(mask.begin(), mask.begin() + operands);
+  }
+  // These are made once, which saves most backward passes an allocation.
+  using Two = std::array<bool, 2>;
+  static const std::array<c10::IValue, 4> kLists{Two{false, false}, Two{true, false},
+                                                 Two{false, true}, Two{true, true}};
   return kLists.at((mask[0] ? 1 : 0) + (mask[1] ? 2 : 0));
 }
 

@@ -24,8 +24,10 @@ using Stack = std::vector<c10::IValue>;
 // One tensor for each result or operand. An undefined one stands for zero, and Python sees None.
 using TensorVector = c10::SmallVector<at::Tensor, 2>;
 
-// Which operands' gradients are wanted.
-using OutputMask = std::array<bool, 2>;
+inline constexpr size_t kMaxOperands = 8;
+
+// Which operands' gradients are wanted. Entries past the last operand mean nothing.
+using OutputMask = std::array<bool, kMaxOperands>;
 
 // Refers to the values, and must not outlive them.
 class Arguments {
@@ -64,7 +66,8 @@ inline const at::Tensor* as_tensor(const c10::IValue& value) {
   return value.isTensor() && value.toTensor().defined() ? &value.toTensor() : nullptr;
 }
 
-const c10::IValue& mask_value(OutputMask mask);
+// The value of an `output_mask` argument.
+c10::IValue mask_value(OutputMask mask, int operands = 2);
 
 // a + b, where an undefined tensor stands for zero.
 inline at::Tensor add_defined(const at::Tensor& a, const at::Tensor& b) {

@@ -31,9 +31,19 @@ at::Tensor direction_of(const at::Tensor& tensor) {
   return has_tangent(tensor) ? tangent(tensor).to(tensor.scalar_type()) : at::Tensor();
 }
 
+// Above autograd, which then differentiates its steps.
+void run_composite(const Operator& op, const Implementation& parts, Stack& stack) {
+  TORCH_CHECK_NOT_IMPLEMENTED(parts.composite, "paddle_compat::", op.name,
+                              " does not have this derivative");
+  boxed(op, parts.composite)({}, stack);
+}
+
 bool any_defined(const TensorVector& tensors) {
   return std::ranges::any_of(tensors, &at::Tensor::defined);
 }
+
+// The key in saved_data of a string with a 0 or a 1 for each input, if any input was None.
+constexpr const char* kGiven = "given inputs";
 
 // The three steps of Note [Autograd], and the backward pass, for one operator.
 class Differentiator {
@@ -47,8 +57,14 @@ class Differentiator {
     bool records = false;
     bool has_tangents = false;
     for (const size_t position : inputs_) {
-      records |= needs_gradient(given[position].toTensor());
-      has_tangents |= has_tangent(given[position].toTensor());
+      if (const at::Tensor* input = as_tensor(given[position])) {
+        records |= needs_gradient(*input);
+        has_tangents |= has_tangent(*input);
+      }
+    }
+    if (has_tangents && !definition().jvp) {
+      run_composite(op_, definition().forward, stack);
+      return;
     }
     Stack arguments = records || has_tangents ? given.vec() : Stack();
     {
@@ -71,8 +87,13 @@ class Differentiator {
  protected:
   const Definition& definition() const { return *op_.definition; }
 
-  OutputMask wanted_operands(const AutogradContext* ctx) const {
-    return {ctx->needs_input_grad(0), definition().operands > 1 && ctx->needs_input_grad(1)};
+  OutputMask wanted_operands(const AutogradContext* ctx, std::string_view given = {}) const {
+    OutputMask wanted{};
+    size_t edge = 0;
+    for (int i = 0; i < definition().operands; ++i) {
+      wanted.at(i) = (given.empty() || given[i] == '1') && ctx->needs_input_grad(edge++);
+    }
+    return wanted;
   }
 
   const Operator& op_;
@@ -89,13 +110,23 @@ class Differentiator {
 
   void record(const Stack& arguments, const TensorVector& results) const {
     c10::SmallVector<at::Tensor, 3> inputs;
+    std::string given;
     for (const size_t position : inputs_) {
-      inputs.push_back(arguments[position].toTensor());
+      const at::Tensor* input = as_tensor(arguments[position]);
+      given += input != nullptr ? '1' : '0';
+      if (input != nullptr) {
+        inputs.push_back(*input);
+      }
     }
-    Backward::record(results, inputs, [&](AutogradContext* ctx) {
-      ctx->saved_data[kNodeName] = node_name_;
-      saved_.save(ctx, to_save(arguments, results));
-    });
+    const size_t differentiable = op_.role == Role::kForward ? 1 : results.size();
+    Backward::record(at::TensorList(results).slice(0, differentiable), inputs,
+                     [&](AutogradContext* ctx) {
+                       ctx->saved_data[kNodeName] = node_name_;
+                       if (inputs.size() < given.size()) {
+                         ctx->saved_data[kGiven] = given;
+                       }
+                       saved_.save(ctx, to_save(arguments, results));
+                     });
   }
 
   void set_tangents(Stack arguments, const TensorVector& results) const {
@@ -109,7 +140,7 @@ class Differentiator {
       }
     }
     const TensorVector found = tangents(arguments, results, std::move(directions));
-    for (size_t i = 0; i < results.size(); ++i) {
+    for (size_t i = 0; i < found.size(); ++i) {
       set_tangent(results[i], found[i]);
     }
   }
@@ -122,7 +153,6 @@ class ForwardDifferentiator final : public Differentiator {
  public:
   ForwardDifferentiator(const Operator& op, const Operator& gradient)
       : Differentiator(op, gradient),
-        out_(gradient.find("out")),
         out_grad_(gradient.position("out_grad")),
         mask_(gradient.find("output_mask")) {
     for (int i = 0; i < definition().operands; ++i) {
@@ -135,26 +165,43 @@ class ForwardDifferentiator final : public Differentiator {
         }
       }
     }
-    const size_t supplied = passed_.size() + 1 + (out_ ? 1 : 0) + (mask_ ? 1 : 0);
+    const auto& results = op.handle.schema().returns();
+    for (size_t from = 0; from < results.size(); ++from) {
+      if (const auto to = gradient.find(from == 0 ? "out" : results[from].name())) {
+        saved_results_.push_back({.from = from, .to = *to, .as_shape = false});
+      }
+    }
+    const size_t supplied = passed_.size() + saved_results_.size() + 1 + (mask_ ? 1 : 0);
     TORCH_INTERNAL_ASSERT(supplied == gradient.parameter_names.size(), gradient.full_name,
                           " has a parameter that a call of ", op.full_name, " does not supply");
   }
 
   variable_list backward(AutogradContext* ctx, variable_list grads) const override {
     Stack arguments = saved_.load(ctx, grads[0]);
-    complete(arguments, std::move(grads[0]), wanted_operands(ctx));
+    std::string_view given;
+    if (!definition().jvp && ctx->saved_data.contains(kGiven)) {
+      given = ctx->saved_data[kGiven].toStringView();
+    }
+    complete(arguments, std::move(grads[0]), wanted_operands(ctx, given));
     TensorVector results = gradient_.call(std::move(arguments));
-    return {std::move_iterator(results.begin()), std::move_iterator(results.end())};
+    variable_list found;
+    found.reserve(kMaxOperands + 2);
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (given.empty() || given[i] == '1') {
+        found.push_back(std::move(results[i]));
+      }
+    }
+    return found;
   }
 
  private:
-  Stack gradient_arguments(const Stack& arguments, const at::Tensor& out) const {
+  Stack gradient_arguments(const Stack& arguments, const TensorVector& results) const {
     Stack values(gradient_.parameter_names.size());
     for (const auto [from, to, as_shape] : passed_) {
       values[to] = as_shape ? arguments[from].toTensor().sym_sizes() : arguments[from];
     }
-    if (out_) {
-      values[*out_] = out;
+    for (const Passed& each : saved_results_) {
+      values[each.to] = results[each.from].defined() ? results[each.from] : c10::IValue();
     }
     return values;
   }
@@ -162,12 +209,17 @@ class ForwardDifferentiator final : public Differentiator {
   void complete(Stack& values, at::Tensor out_grad, OutputMask mask) const {
     values[out_grad_] = std::move(out_grad);
     if (mask_) {
-      values[*mask_] = mask_value(mask);
+      values[*mask_] = mask_value(mask, definition().operands);
     }
   }
 
   Stack to_save(const Stack& arguments, const TensorVector& results) const override {
-    Stack values = gradient_arguments(arguments, results[0]);
+    Stack values = gradient_arguments(arguments, results);
+    if (definition().unread) {
+      for (const std::string_view name : definition().unread({op_, arguments})) {
+        values[gradient_.position(name)] = c10::IValue();
+      }
+    }
     // A jagged gradient could not make the stand-in, either.
     if (definition().kind == Kind::kMatmul && !results[0].is_nested()) {
       for (const size_t factor : {0, 1}) {
@@ -181,9 +233,11 @@ class ForwardDifferentiator final : public Differentiator {
 
   TensorVector tangents(const Stack& arguments, const TensorVector& results,
                         TensorVector directions) const override {
-    Stack values = gradient_arguments(arguments, results[0]);
+    Stack values = gradient_arguments(arguments, results);
     saved_.replace_stand_ins(values, results[0]);
-    complete(values, results[0], {true, true});
+    OutputMask all;
+    all.fill(true);
+    complete(values, results[0], all);
     return {definition().jvp({gradient_, values}, directions)};
   }
 
@@ -194,7 +248,7 @@ class ForwardDifferentiator final : public Differentiator {
   };
 
   std::vector<Passed> passed_;
-  std::optional<size_t> out_;
+  std::vector<Passed> saved_results_;
   size_t out_grad_;
   std::optional<size_t> mask_;
 };
@@ -215,11 +269,13 @@ class GradientDifferentiator final : public Differentiator {
   variable_list backward(AutogradContext* ctx, variable_list grads) const override {
     const Stack values = saved_.load(ctx, *std::ranges::find_if(grads, &at::Tensor::defined));
     const Arguments args(op_, values);
-    TensorVector directions(grads.begin(), grads.end());
-    if (!args.output_mask()[0]) {  // then the only result was the second
-      directions.insert(directions.begin(), at::Tensor());
+    TensorVector directions(definition().operands);
+    const OutputMask computed = args.output_mask();
+    for (size_t i = 0, result = 0; i < directions.size() && result < grads.size(); ++i) {
+      if (computed.at(i)) {
+        directions[i] = grads[result++];
+      }
     }
-    directions.resize(definition().operands);
 
     const size_t operands = inputs_.size() - 1;
     variable_list result(inputs_.size());
@@ -318,7 +374,23 @@ void implement_autograd(torch::Library& library, const Operator& forward,
 
 void implement_gradient_autograd(torch::Library& library, const Operator& forward,
                                  const Operator& gradient) {
-  implement(library, gradient, std::make_shared<GradientDifferentiator>(gradient, forward));
+  if (gradient.definition->jvp) {
+    implement(library, gradient, std::make_shared<GradientDifferentiator>(gradient, forward));
+    return;
+  }
+  implement(library, gradient, c10::DispatchKey::Autograd,
+            [&gradient](c10::DispatchKeySet keys, Stack& stack) {
+              const auto is_tracked = [](const c10::IValue& value) {
+                const at::Tensor* tensor = as_tensor(value);
+                return tensor != nullptr && (needs_gradient(*tensor) || has_tangent(*tensor));
+              };
+              if (std::ranges::any_of(gradient.arguments(stack).values(), is_tracked)) {
+                run_composite(gradient, gradient.definition->gradient, stack);
+                return;
+              }
+              const at::AutoDispatchBelowAutograd guard;
+              gradient.handle.redispatchBoxed(keys & c10::after_autograd_keyset, &stack);
+            });
 }
 
 }  // namespace paddle_compat

@@ -6,7 +6,12 @@
 //
 // The gradient's arguments are found by name. `out_grad` is the result's gradient, `out` the
 // result, `output_mask` says which operands want a gradient, `X_shape` is the shape of the argument
-// X, and any other is the forward argument of that name. The backward pass saves just those.
+// X, and any other is the forward argument or result of that name. The backward pass saves just
+// those. Only the first result has derivatives: any others, such as a batch's mean, are there to be
+// saved.
+//
+// A fused operator needs no `jvp`. Then a call that carries tangents, and a gradient that is itself
+// differentiated, run the composites, and torch finds the derivatives from those.
 
 #pragma once
 
@@ -67,18 +72,22 @@ struct InPlace {
 
 struct Definition {
   Kind kind = Kind::kOpaque;
-  int operands = 1;  // the leading tensors, which get gradients; at most two
+  // The leading tensors, which get gradients. Without a `jvp`, all but the first may be optional.
+  int operands = 1;
   Implementation forward;
   // Linear in out_grad, and empty if the result is integers. Overloads share the first one's.
   Implementation gradient;
   // The Jacobian-vector product: how the result changes along the directions. Here out_grad only
   // gives the result's shape, dtype and device.
-  Jvp jvp;
+  Jvp jvp = nullptr;
   // The Hessian-vector product: how the gradients change along the directions. Zero if empty.
   Hvp hvp = nullptr;
   // The gradient's gradient with respect to out_grad, where Paddle's is not the jvp.
   Jvp double_grad = nullptr;
   InPlace in_place{};
+  // From the forward arguments: the gradient's optional tensors that this call does not need. They
+  // are not saved, and the gradient gets None for them.
+  std::function<std::vector<std::string_view>(const Arguments&)> unread = nullptr;
 };
 
 void define(torch::Library& library, Definition definition);

@@ -26,12 +26,12 @@ struct UnnamedBackward {
   static constexpr bool is_traceable = true;  // by compiled autograd
 
   static variable_list backward(AutogradContext* ctx, variable_list grads) {
-    constexpr size_t kMostInputs = 3;
     variable_list result;
     if (std::ranges::any_of(grads, &at::Tensor::defined)) {
       result = run_backward(ctx, std::move(grads));
     }
-    result.resize(kMostInputs + 1);  // Function drops spare undefined entries
+    // For the operands, out_grad and `save`. Function drops spare undefined entries.
+    result.resize(kMaxOperands + 2);
     return result;
   }
 };
@@ -53,7 +53,7 @@ namespace paddle_compat {
 
 struct Backward : torch::autograd::Function<Backward> {
   // Makes the defined `results` depend on `inputs`. save(ctx) keeps what run_backward needs.
-  static void record(const TensorVector& results, at::TensorList inputs,
+  static void record(at::TensorList results, at::TensorList inputs,
                      c10::function_ref<void(AutogradContext*)> save) {
     const ReverseModeOnly guard;
     apply(inputs, [&](AutogradContext* ctx) {
