@@ -179,11 +179,18 @@ class ForwardDifferentiator final : public Differentiator {
   variable_list backward(AutogradContext* ctx, variable_list grads) const override {
     Stack arguments = saved_.load(ctx, grads[0]);
     std::string_view given;
-    if (!definition().jvp && ctx->saved_data.contains(kGiven)) {
-      given = ctx->saved_data[kGiven].toStringView();
+    if (const auto found = ctx->saved_data.find(kGiven); found != ctx->saved_data.end()) {
+      given = found->second.toStringView();
     }
+    // vmap, compiled autograd and dispatch modes have no rules for a fused operator.
+    const bool by_composite = !definition().jvp && at::isTensorSubclassLike(grads[0]);
     complete(arguments, std::move(grads[0]), wanted_operands(ctx, given));
-    TensorVector results = gradient_.call(std::move(arguments));
+    if (by_composite) {
+      run_composite(gradient_, definition().gradient, arguments);
+    } else {
+      gradient_.handle.callBoxed(arguments);
+    }
+    TensorVector results = gradient_.results(arguments);
     variable_list found;
     found.reserve(kMaxOperands + 2);
     for (size_t i = 0; i < results.size(); ++i) {

@@ -11,7 +11,7 @@
 // saved.
 //
 // A fused operator needs no `jvp`. Then a call that carries tangents, and a gradient that is itself
-// differentiated, run the composites, and torch finds the derivatives from those.
+// differentiated or traced, run the composites, and torch finds the derivatives from those.
 
 #pragma once
 

@@ -64,8 +64,13 @@ def _parse(line: str) -> Operator:
 
 
 ALL_OPERATORS = tuple(map(_parse, torch.ops.paddle_compat._operators()))
-# Those with kernels of their own. torch sees through the others, so they need no integration.
-OPERATORS = tuple(each for each in ALL_OPERATORS if each.kind is not Kind.COMPOSITE)
+# Those that need an integration. torch sees through composites, and only an eager call on plain
+# tensors reaches a private fusion.
+OPERATORS = tuple(
+    each
+    for each in ALL_OPERATORS
+    if each.kind is not Kind.COMPOSITE and not each.name.startswith("_")
+)
 
 # Inductor calls our CPU kernel for these, because its own code would miss our bound on the error.
 MORE_ACCURATE_ON_CPU = frozenset({"atan2"})
