@@ -4,10 +4,19 @@
 
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 #include "elementwise/simd_memory.h"
 
 namespace paddle_compat::simd::inline PADDLE_COMPAT_ISA_NAMESPACE {
+
+// Calls body(i) for each i below kCount, as a constant, so that arrays can live in registers.
+template <int kCount, class Body>
+PADDLE_COMPAT_INLINE void unroll(const Body& body) {
+  [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    (body(std::integral_constant<int, kIndex>{}), ...);
+  }(std::make_integer_sequence<int, kCount>{});
+}
 
 // a*b + c, fused where that is fast. Only for results that may differ between instruction sets.
 PADDLE_COMPAT_INLINE Vec<float> multiply_add(Vec<float> a, Vec<float> b, Vec<float> c) {

@@ -12,18 +12,11 @@
 namespace paddle_compat {
 namespace {
 
+using simd::unroll;
 using std::int64_t;
 using V = simd::Vec<float>;
 constexpr int kLanes = simd::kLanes<float>;
 constexpr int kTile = 8;  // enough independent sums to keep two multipliers busy
-
-// Calls body(i) for each i below kCount, as a constant, so that arrays can live in registers.
-template <int kCount, class Body>
-PADDLE_COMPAT_INLINE void unroll(const Body& body) {
-  [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) {
-    (body(std::integral_constant<int, kIndex>{}), ...);
-  }(std::make_integer_sequence<int, kCount>{});
-}
 
 int64_t ceil_div(int64_t a, int64_t b) {
   return (a + b - 1) / b;
@@ -212,6 +205,8 @@ void run_row(const Operation& operation, const Row& row) {
     run_row_with<5, 1>(operation, row);
   } else if (is(5, 2)) {
     run_row_with<5, 2>(operation, row);
+  } else if (is(7, 1)) {
+    run_row_with<7, 1>(operation, row);
   } else {
     run_row_with<1, 1>(operation, row);
   }
@@ -267,7 +262,9 @@ struct Readers {
 };
 
 // The epilogue after the bias, in place, for `count` floats from `offset` on.
-[[gnu::flatten]] void finish(DepthwiseEpilogue terms, float* out, int64_t offset, int64_t count) {
+template <Activation kActivation>
+[[gnu::flatten]] void finish_with(DepthwiseEpilogue terms, float* out, int64_t offset,
+                                  int64_t count) {
   const bool is_scaled = terms.out_scale != 1 || terms.out_shift != 0;
   const V scale = simd::splat(terms.out_scale);
   const V shift = simd::splat(terms.out_shift);
@@ -276,7 +273,7 @@ struct Readers {
     if (terms.addend != nullptr) {
       value += lanes.load(terms.addend + i);
     }
-    value = activate(value, terms.activation);
+    value = activate(value, kActivation);
     if (is_scaled) {
       value = simd::multiply_add(value, scale, shift);
     }
@@ -292,6 +289,16 @@ struct Readers {
   if (offset < end) {
     step(simd::FirstLanes(static_cast<int>(end - offset)), offset);
   }
+}
+
+// Choosing the activation for each vector would cost as much as computing it.
+void finish(const DepthwiseEpilogue& terms, float* out, int64_t offset, int64_t count) {
+  unroll<static_cast<int>(Activation::kHardSwish) + 1>([&](auto number) {
+    constexpr auto kActivation = static_cast<Activation>(number());
+    if (terms.activation == kActivation) {
+      finish_with<kActivation>(terms, out, offset, count);
+    }
+  });
 }
 
 }  // namespace
