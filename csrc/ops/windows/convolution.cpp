@@ -45,6 +45,18 @@ struct Convolution {
     return {};
   }
 
+  Conv2d with_padding(AxisInts<2> left_to_pad) const
+    requires(N == 2)
+  {
+    return {.x = x,
+            .weight = weight,
+            .bias = bias,
+            .stride = stride,
+            .padding = left_to_pad,
+            .dilation = dilation,
+            .groups = groups};
+  }
+
   DataFormat format;
   at::Tensor x;
   at::Tensor weight;
@@ -105,14 +117,18 @@ TensorVector conv_transpose(const Arguments& args) {
 
 Conv2d Conv2d::of(const Arguments& args) {
   Convolution<2> c(args);
-  const AxisInts<2> padding = c.pad_for_aten(args);
-  return {.x = c.x,
-          .weight = c.weight,
-          .bias = c.bias,
-          .stride = c.stride,
-          .padding = padding,
-          .dilation = c.dilation,
-          .groups = c.groups};
+  return c.with_padding(c.pad_for_aten(args));
+}
+
+UnpaddedConv2d UnpaddedConv2d::of(const Arguments& args) {
+  Convolution<2> c(args);
+  c.padding.make_room(args, c.x, c.window, c.stride);
+  AxisInts<2> out_size{};
+  for (size_t i = 0; i < 2; ++i) {
+    const c10::SymInt padded = c.padding.before[i] + image_size(c.x, i) + c.padding.after[i];
+    out_size[i] = ((padded - c.window[i]).expect_int() / c.stride[i]) + 1;
+  }
+  return {c.with_padding(c.padding.even()), out_size};
 }
 
 at::Tensor Conv2d::by_aten() const {

@@ -22,4 +22,11 @@ struct Conv2d {
   at::Tensor by_aten() const;
 };
 
+// For a kernel that pads by itself. x is never padded, and `padding` is that before each axis.
+struct UnpaddedConv2d : Conv2d {
+  std::array<int64_t, 2> out_size;
+
+  static UnpaddedConv2d of(const Arguments& args);
+};
+
 }  // namespace paddle_compat
