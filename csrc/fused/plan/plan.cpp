@@ -7,7 +7,7 @@
 //
 // A plan holds no weights and no sizes: the weights are arguments of each call. So it never needs
 // an update, and several threads can run it at once. It is made from the graph when it is first
-// needed, by _models/planning.py, and no file ever holds or names one.
+// needed, by _models/rewrites/plans.py, and no file ever holds or names one.
 
 #include <ATen/EmptyTensor.h>
 #include <ATen/record_function.h>

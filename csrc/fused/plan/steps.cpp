@@ -93,7 +93,8 @@ at::Tensor elementwise_step(const Call& call, Context& context) {
     const Scratch room(x.row_floats());
     ConvolutionEpilogue terms = numbers;
     for (int64_t i = begin; i < end; ++i) {
-      const auto [sample, row] = std::div(i, x.height());
+      const int64_t sample = i / x.height();
+      const int64_t row = i % x.height();
       float* const to = data + (i * x.row_floats());
       terms.addend = addend.has_value() ? addend->dense_row(sample, row, room.data()) : nullptr;
       pixel_kernels().finish(x.dense_row(sample, row, to), terms, to, x.row_floats());
@@ -210,7 +211,8 @@ at::Tensor mean_of_pixels(const Call& call, Context& context) {
     const Scratch room(x.row_floats());
     std::fill(sums + (begin * channels), sums + (end * channels), 0.0F);
     for (int64_t i = begin; i < end; ++i) {
-      const auto [sample, band] = std::div(i, bands);
+      const int64_t sample = i / bands;
+      const int64_t band = i % bands;
       for (int64_t row = band * band_rows; row < std::min((band + 1) * band_rows, x.height());
            ++row) {
         pixel_kernels().add_up(x.read_row(sample, row, {room.data(), channels}),
@@ -269,7 +271,8 @@ at::Tensor pooling(const Call& call, Context& context) {
   in_ranges(x.batch() * axes[0].out, x.cost(), [&](int64_t begin, int64_t end) {
     const Scratch room(x.row_floats());
     for (int64_t i = begin; i < end; ++i) {
-      const auto [sample, row] = std::div(i, axes[0].out);
+      const int64_t sample = i / axes[0].out;
+      const int64_t row = i % axes[0].out;
       pixel_kernels().pool(kind, shape, in + (sample * x.height() * x.row_floats()), row,
                            room.data(), data + (i * axes[1].out * x.channels()));
     }

@@ -86,6 +86,16 @@ def schema(op: Any) -> torch.FunctionSchema:
     return op._schema
 
 
+def overload_schemas(packet: Any) -> list[torch.FunctionSchema]:
+    return list(packet._schemas.values())
+
+
+def is_in_dispatcher(schema: torch.FunctionSchema) -> bool:
+    """Some operators, such as the sum of two integers, are only TorchScript's."""
+    name = ".".join(filter(None, [schema.name, schema.overload_name]))
+    return torch._C._dispatch_has_kernel(name)
+
+
 def traced_graph() -> Any:
     """The graph that `torch.jit.trace` is recording."""
     return torch._C._get_tracing_state().graph()
@@ -262,22 +272,9 @@ def forward_pre_hooks(module: torch.nn.Module) -> list[object]:
     return list(module._forward_pre_hooks.values())
 
 
-def watch_writes(tensor: Tensor) -> None:
-    """Marks its storage as copy-on-write, unless that is shared memory, a file or a NumPy array.
-
-    The lazy clone is dropped at once. So the next request for a writable pointer, by any alias,
-    copies and moves nothing, and only clears the mark.
-    """
-    with contextlib.suppress(RuntimeError):
-        torch._lazy_clone(tensor)
-
-
-def unwritten_addresses(tensors: list[Tensor]) -> list[int] | None:
-    """Where their storages are, if all still have the mark of `watch_writes`."""
-    binding: Any = torch._C
-    if not all(map(binding._is_cow_tensor, tensors)):
-        return None
-    return list(map(binding._data_address, tensors))
+def has_modes() -> bool:
+    """Whether a torch function mode or a dispatch mode is on in this thread."""
+    return torch._C._len_torch_function_stack() + torch._C._len_torch_dispatch_stack() > 0
 
 
 def has_plain_data(tensor: Tensor) -> bool:
