@@ -38,7 +38,7 @@ PADDLE_COMPAT_INLINE V exponential(V x) {
     constexpr Lane kRounder = (Lane{1.5} / Limits::epsilon()) + (Limits::max_exponent - 1);
 
     // e^x = 2^n e^r, with a Taylor series for the small r.
-    const V bounded = math::clamp(x, kSmallest, kLargest);
+    const V bounded = math::clamp(x, math::splat<V>(kSmallest), math::splat<V>(kLargest));
     const V rounded = (bounded * (1 / kLn2)) + kRounder;
     const V n = rounded - kRounder;
     const V r = (bounded - (n * kLn2High)) - (n * kLn2Low);
