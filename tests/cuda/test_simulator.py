@@ -1,8 +1,10 @@
 """The simulator catches what it claims to, shown on the faults of planted_faults.cu."""
 
 import ctypes
+import math
 import signal
 
+import numpy as np
 import pytest
 import torch
 
@@ -83,6 +85,61 @@ def test_atomic_additions_all_count_and_are_checked(launch):
     assert launch("adds_atomically", ones(device="cpu")).startswith("an access to host memory")
 
 
+def test_integer_atomics(launch):
+    x = torch.zeros(6, dtype=torch.int32, device="cuda")
+    assert launch("updates_atomically", x) == "no error"
+    assert x.tolist() == [sum(range(64)), 63, -63, 0b1111, 7, 64 % 10]
+
+
+@pytest.mark.parametrize("name", ["reverses", "reverses_in_dynamic_memory"])
+def test_threads_exchange_values_through_shared_memory(name, launch):
+    x = torch.arange(128.0, device="cuda")
+    assert launch(name, x) == "no error"
+    assert x.tolist() == [*range(63, -1, -1), *range(127, 63, -1)]
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "message"),
+    [
+        ("overruns_shared_memory", 128, "an access outside every shared variable"),
+        ("reverses_in_dynamic_memory", 127, "an access outside every shared variable"),
+        ("reverses_in_dynamic_memory", 2**15, "more than 48 KiB of shared memory"),
+        ("leaves_a_gap", 128, "a read of shared memory that nothing has written"),
+        ("reads_too_early", 128, "a race on shared memory: no barrier between threads 0 and 32"),
+        ("writes_too_early", 128, "a race on shared memory: no barrier between threads 31 and 32"),
+        ("trusts_the_warp", 128, "a race on shared memory: no barrier between threads 31 and 0"),
+        ("skips_a_barrier", 128, "a barrier, shuffle or vote that not all its live threads reach"),
+        ("assumes_a_whole_warp", 31, "a shuffle whose mask names an absent lane"),
+    ],
+)
+def test_a_fault_between_threads(name, count, message, launch):
+    assert launch(name, ones(count)).startswith(message)
+
+
+def test_shuffles_and_votes(launch):
+    x = ones(64)
+    assert launch("assumes_a_whole_warp", x) == "no error"
+    assert x.tolist() == [32] * 64
+    x = torch.zeros(11, 32, dtype=torch.int32, device="cuda")
+    assert launch("shuffles_and_votes", x) == "no error"
+    for lane, results in enumerate(x.T.tolist()):
+        up, down = lane - 2 if lane % 16 >= 2 else lane, lane + 5 if lane < 27 else lane
+        assert results[:5] == [lane // 8 * 8 + 3, up, down, lane ^ 9, lane ^ 1]
+        assert results[5:] == [0x55555555, 1, 0, 11, 1, 0]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_mathematical_functions(dtype, launch):
+    x = np.geomspace(1e-3, 60, 40).astype(np.float32).astype(np.float64)
+    fraction, exponent = np.frexp(x)
+    expected = [np.exp(x), np.exp2(x), np.log(x), np.log1p(x), np.sqrt(x), x**-0.5, 1 / x, x / 3]
+    expected += [np.tanh(x), [math.erf(value) for value in x]]
+    expected += [2 * np.ldexp(np.rint(fraction * 2**bits), exponent - bits) for bits in (11, 8)]
+    result = torch.from_numpy(np.tile(x, 12).astype(dtype)).cuda()
+    assert launch(f"functions_of_{dtype}", result) == "no error"
+    np.testing.assert_allclose(result.cpu().view(12, -1), expected, rtol=3 * np.finfo(dtype).eps)
+
+
 def test_integer_division(launch):
     x = torch.tensor([-7, 2, -9], dtype=torch.int32, device="cuda")
     assert launch("divides", x) == "no error"
@@ -101,7 +158,7 @@ def test_rounding_to_whole_numbers(number, expected, launch):
 
 
 def test_what_it_lacks_is_named(launch):
-    assert launch("uses_a_barrier", ones()).startswith("the simulator lacks `bar.sync")
+    assert launch("sleeps", ones()).startswith("the simulator lacks `nanosleep")
     assert launch("prefetches", ones()) == "the simulator lacks cudaMemPrefetchAsync"
 
 

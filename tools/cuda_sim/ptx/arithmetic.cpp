@@ -21,25 +21,45 @@ T float_min(T a, T b) {
   return a == b ? negative_one : std::fmin(a, b);
 }
 
-// The nearest sum, or its neighbour if that has been rounded away from zero. round() uses it.
 template <class T>
-T add_toward_zero(T a, T b) {
-  const T sum = a + b;
-  const T lost = std::fabs(a) < std::fabs(b) ? a - (sum - b) : b - (sum - a);
-  const bool is_too_far = sum > 0 ? lost < 0 : lost > 0;
-  return is_too_far ? std::nextafter(sum, T{0}) : sum;
+T flush_subnormal(T value) {
+  return std::fpclassify(value) == FP_SUBNORMAL ? std::copysign(T{0}, value) : value;
+}
+
+// lanewise, with the modifiers .ftz and .sat.
+template <class... T>
+Step float_lanewise(Instruction& in, auto function) {
+  const bool flushes = in.take("ftz");
+  const bool saturates = in.take("sat");
+  if (!flushes && !saturates) {
+    return lanewise<T...>(in, function);
+  }
+  return lanewise<T...>(in, [=](T... values) {
+    const auto result =
+        flushes ? flush_subnormal(function(flush_subnormal(values)...)) : function(values...);
+    return saturates ? clamp_to_unit(result) : result;
+  });
 }
 
 template <class T>
 Step float_arithmetic(Instruction& in) {
-  if (in.opcode == "add" && in.take("rz")) {
-    return lanewise<T, T>(in, add_toward_zero<T>);
+  // An approximation gets the host's result, which is within the error that PTX allows.
+  in.take("approx");
+  in.take("full");
+  if ((in.opcode == "min" || in.opcode == "max") && in.take("NaN")) {
+    return lanewise<T, T>(in, [sign = T(in.opcode == "min" ? 1 : -1)](T a, T b) {
+      return std::isunordered(a, b) ? a + b : sign * float_min(sign * a, sign * b);
+    });
   }
-  in.take("rn");  // the host's rounding
   const std::map<std::string_view, T (*)(T)> unary{
       {"neg", [](T a) { return -a; }},
       {"abs", [](T a) { return std::fabs(a); }},
       {"rcp", [](T a) { return 1 / a; }},
+      {"sqrt", [](T a) { return std::sqrt(a); }},
+      {"rsqrt", [](T a) { return static_cast<T>(1 / std::sqrt(double{a})); }},
+      {"ex2", [](T a) { return std::exp2(a); }},
+      {"lg2", [](T a) { return std::log2(a); }},
+      {"tanh", [](T a) { return std::tanh(a); }},
   };
   const std::map<std::string_view, T (*)(T, T)> binary{
       {"add", [](T a, T b) { return a + b; }},
@@ -51,12 +71,12 @@ Step float_arithmetic(Instruction& in) {
       {"copysign", [](T sign, T size) { return std::copysign(size, sign); }},
   };
   if (in.opcode == "fma") {
-    return lanewise<T, T, T>(in, [](T a, T b, T c) { return std::fma(a, b, c); });
+    return float_lanewise<T, T, T>(in, [](T a, T b, T c) { return std::fma(a, b, c); });
   }
   if (unary.contains(in.opcode)) {
-    return lanewise<T>(in, unary.at(in.opcode));
+    return float_lanewise<T>(in, unary.at(in.opcode));
   }
-  return binary.contains(in.opcode) ? lanewise<T, T>(in, binary.at(in.opcode)) : Step();
+  return binary.contains(in.opcode) ? float_lanewise<T, T>(in, binary.at(in.opcode)) : Step();
 }
 
 template <class T>
@@ -100,6 +120,38 @@ Step bit_operation(Instruction& in) {
   if (in.opcode == "clz") {
     return lanewise<T>(in, [](T a) { return std::countl_zero(std::make_unsigned_t<T>(a)); });
   }
+  if (in.opcode == "popc") {
+    return lanewise<T>(in, [](T a) { return std::popcount(std::make_unsigned_t<T>(a)); });
+  }
+  if (in.opcode == "brev") {
+    return lanewise<T>(in, [](T a) {
+      Word reversed = 0;
+      for (Count bit = 0; bit < kBits; ++bit) {
+        reversed = (reversed << 1U) | ((Word(a) >> bit) & 1U);
+      }
+      return reversed;
+    });
+  }
+  if (in.opcode ==
+      "bfind") {  // the highest bit that is not a sign, or the shift that puts it on top
+    return lanewise<T>(in, [as_shift = in.take("shiftamt")](T a) {
+      const Count width = std::bit_width(std::cmp_less(a, 0) ? ~Word(a) : Word(a));
+      return as_shift && width != 0 ? kBits - width : width - 1;
+    });
+  }
+  if (in.opcode == "shf" && in.take("wrap")) {  // shifts a pair of registers
+    const bool left = in.take_last() == "l";
+    return lanewise<Count, Count, Count>(in, [left](Count low, Count high, Count n) {
+      return Count(((Word{high} << 32U) | low) >> (left ? 32 - (n % 32) : n % 32));
+    });
+  }
+  if (in.opcode == "bfe") {
+    return lanewise<T, Count, Count>(in, [=](T a, Count start, Count length) {
+      const Count unused = kBits - std::min(length, kBits);
+      const auto on_top = T(Wide(a) >> std::min(start, kBits) << unused);
+      return T(Wide(on_top) >> unused);
+    });
+  }
   if (in.opcode == "bfi") {
     return lanewise<T, T, Count, Count>(in, [=](T field, T base, Count start, Count length) {
       const Wide mask = ((Wide(1) << std::min(length, kBits)) - 1) << std::min(start, kBits);
@@ -134,6 +186,9 @@ Step integer_arithmetic(Instruction& in) {
   }
   if (in.opcode == "neg") {
     return lanewise<T>(in, [](T a) { return -Word(a); });
+  }
+  if (in.opcode == "abs") {
+    return lanewise<T>(in, [](T a) { return std::cmp_less(a, 0) ? -Word(a) : Word(a); });
   }
   if (in.opcode == "min") {
     return lanewise<T, T>(in, [](T a, T b) { return std::min(a, b); });
@@ -184,7 +239,7 @@ Step decode_arithmetic(Instruction& instruction) {
       return comparison<T>(instruction);
     }
     if constexpr (std::is_floating_point_v<T>) {
-      return float_arithmetic<T>(instruction);
+      return with_rounding(instruction, [&] { return float_arithmetic<T>(instruction); });
     } else {
       return integer_arithmetic<T>(instruction);
     }

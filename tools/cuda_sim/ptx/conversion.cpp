@@ -10,16 +10,45 @@ namespace {
 
 using Half = _Float16;
 
-// Converted from and to float32 only, as nvcc does.
-Step bfloat16_conversion(Instruction& in, bool to_bfloat16) {
-  using Bits = std::uint32_t;
-  if (!to_bfloat16) {
-    return lanewise<Bits>(in, [](Bits bits) { return bits << 16U; });
+using Bits = std::uint32_t;
+
+Bits to_bfloat16(float value) {
+  const auto bits = std::bit_cast<Bits>(value);
+  return std::isnan(value) ? 0x7FFFU : (bits + 0x7FFFU + ((bits >> 16U) & 1U)) >> 16U;
+}
+
+// Of the two floats around an inexact value this takes the odd one, which is never a tie, so the
+// second rounding goes the way that a single one would.
+Bits double_to_bfloat16(double value) {
+  const auto nearest = static_cast<float>(value);
+  auto bits = std::bit_cast<Bits>(nearest);
+  if (std::isfinite(nearest) && nearest != value && bits % 2 == 0) {
+    bits = std::fabs(nearest) < std::fabs(value) ? bits + 1 : bits - 1;
   }
-  return lanewise<float>(in, [](float value) {
-    const auto bits = std::bit_cast<Bits>(value);
-    return std::isnan(value) ? 0x7FFFU : (bits + 0x7FFFU + ((bits >> 16U) & 1U)) >> 16U;
-  });
+  return to_bfloat16(std::bit_cast<float>(bits));
+}
+
+Bits to_half(float value) {
+  return std::bit_cast<std::uint16_t>(static_cast<Half>(value));
+}
+
+// Those with bfloat16, and those that make a pair. Empty for any other.
+Step special_conversion(Instruction& in, std::string_view to, std::string_view from) {
+  if (from == "bf16" && is_float(to)) {
+    const auto widen = [](Bits bits) { return std::bit_cast<float>(bits << 16U); };
+    return to == "f32" ? lanewise<Bits>(in, widen)
+                       : lanewise<Bits>(in, [=](Bits bits) { return double{widen(bits)}; });
+  }
+  if (to == "bf16" && is_float(from) && in.take("rn")) {
+    return from == "f32" ? lanewise<float>(in, to_bfloat16)
+                         : lanewise<double>(in, double_to_bfloat16);
+  }
+  if (to.ends_with("f16x2") && from == "f32" && in.take("rn")) {
+    const auto narrow = to == "f16x2" ? to_half : to_bfloat16;
+    return lanewise<float, float>(
+        in, [narrow](float high, float low) { return (narrow(high) << 16U) | narrow(low); });
+  }
+  return {};
 }
 
 // `value` is a whole number, an infinity or NaN.
@@ -60,7 +89,13 @@ Step conversion(Instruction& in) {
       }
     }
   }
-  return lanewise<From>(in, [](From value) { return static_cast<To>(value); });
+  if constexpr (std::is_floating_point_v<To> && std::is_same_v<To, From>) {
+    if (in.take("sat")) {
+      return lanewise<From>(in, clamp_to_unit<From>);
+    }
+  }
+  return with_rounding(
+      in, [&] { return lanewise<From>(in, [](From value) { return static_cast<To>(value); }); });
 }
 
 Step visit_type(std::string_view type, const auto& visitor) {
@@ -75,9 +110,8 @@ Step decode_conversion(Instruction& instruction) {
   }
   const std::string from = instruction.take_last();
   const std::string to = instruction.take_last();
-  instruction.take("rn");  // the host's rounding
-  if ((to == "bf16" && from == "f32") || (to == "f32" && from == "bf16")) {
-    return bfloat16_conversion(instruction, to == "bf16");
+  if (Step step = special_conversion(instruction, to, from)) {
+    return step;
   }
   return visit_type(to, [&]<class To>(To) {
     return visit_type(from, [&]<class From>(From) { return conversion<To, From>(instruction); });

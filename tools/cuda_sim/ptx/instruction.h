@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cfenv>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -23,6 +24,8 @@ struct Instruction {
   // An operand in braces, such as {%r1, %r2}, has several slots.
   std::vector<std::vector<Slot>> operands;
   std::int64_t offset = 0;  // of an address
+
+  Slot slot(size_t operand) const { return operands.at(operand).at(0); }
 
   bool take(std::string_view modifier) { return std::erase(modifiers, modifier) > 0; }
 
@@ -90,6 +93,37 @@ Step lanewise(const Instruction& instruction, auto function) {
     };
   }(std::index_sequence_for<In...>{});
 }
+
+// Makes the Step of `decode` round as the instruction says: to nearest, or by .rz, .rm or .rp.
+Step with_rounding(Instruction& instruction, const auto& decode) {
+  instruction.take("rn");
+  for (const auto& [modifier, mode] :
+       {std::pair{"rz", FE_TOWARDZERO}, {"rm", FE_DOWNWARD}, {"rp", FE_UPWARD}}) {
+    if (instruction.take(modifier)) {
+      const Step step = decode();
+      if (!step) {
+        throw Unsupported();
+      }
+      return [step, mode](Warp& warp, Lanes lanes) {
+        std::fesetround(mode);
+        step(warp, lanes);
+        std::fesetround(FE_TONEAREST);
+      };
+    }
+  }
+  return decode();
+}
+
+// What .sat does to a float.
+template <class T>
+T clamp_to_unit(T value) {
+  return value > 0 ? std::min(value, T{1}) : T{0};
+}
+
+struct Statement;
+
+// Leaves the statement as it is if the opcode is not one of its own.
+void decode_collective(Instruction& instruction, Statement& statement);
 
 // Each returns an empty Step if the opcode is not one of its own.
 Step decode_arithmetic(Instruction& instruction);

@@ -1,5 +1,4 @@
-// A kernel, decoded from PTX. Only kernels whose threads never wait for each other can run: there
-// are no barriers, no shared memory and no atomics.
+// A kernel, decoded from PTX.
 
 #pragma once
 
@@ -13,11 +12,17 @@
 
 namespace cuda_sim::ptx {
 
+// The threads that must all reach a statement before any of them takes it.
+enum class Peers : std::uint8_t { kNone, kWarp, kBlock };
+
 struct Statement {
   std::optional<Slot> guard;  // a predicate
   bool guard_negated = false;
-  Step step;                  // empty for a jump and for a return
-  std::optional<Slot> label;  // where a jump goes
+  Step step;                 // empty for a jump and for a return
+  std::vector<Slot> labels;  // where a jump may go
+  Peers waits_for = Peers::kNone;
+  // A jump's index into its labels, the mask of the peers in a warp, or a vote in a block.
+  std::optional<Slot> operand;
 };
 
 // Where a parameter's bytes go in Warp::private_memory.
@@ -36,7 +41,9 @@ struct Kernel {
   Coordinates block_size{};
   Coordinates block{};
   Coordinates grid_size{};
-  Warp warp;  // reused by every warp in turn
+  // The bytes of each shared variable. The first is the dynamic one, which a launch sizes.
+  std::vector<size_t> shared_sizes{0};
+  Warp warp;  // reused by every warp in turn, or copied for each if they work together
 };
 
 // Decodes the kernel `name` of `module`. Throws an Error that quotes anything it lacks.
@@ -45,6 +52,7 @@ Kernel parse(std::string_view module, std::string_view name);
 struct Launch {
   dim3 grid_size;
   dim3 block_size;
+  size_t shared_bytes = 0;
   std::vector<std::vector<std::byte>> arguments;
   int device = 0;
 };

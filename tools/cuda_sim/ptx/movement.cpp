@@ -1,24 +1,60 @@
 // Loads, stores and moves between registers. Every access to memory is checked here.
 
+#include <map>
+
 #include "ptx/instruction.h"
+#include "ptx/shared_memory.h"
 #include "runtime/error.h"
 
 namespace cuda_sim::ptx {
 namespace {
 
+// Parameters, local variables and constants count as generic: their addresses tell them apart.
+enum class Space : std::uint8_t { kGeneric, kGlobal, kShared };
+
+// An operand in brackets.
+struct Location {
+  Location(Instruction& in, size_t operand) : base(in.slot(operand)), offset(in.offset) {
+    if (in.take("global")) {
+      space = Space::kGlobal;
+    } else if (in.take("shared") || in.take("shared::cta")) {
+      space = Space::kShared;
+    }
+    // Implied by the address and the operands, or of no effect where there are no caches.
+    for (const char* modifier :
+         {"param",   "local",   "const",   "v2",      "v4",  "nc",  "ca",
+          "cg",      "cs",      "lu",      "cv",      "wb",  "wt",  "volatile",
+          "relaxed", "acquire", "release", "acq_rel", "cta", "gpu", "sys"}) {
+      in.take(modifier);
+    }
+  }
+
+  Slot base;
+  std::int64_t offset;
+  Space space = Space::kGeneric;
+};
+
 // Finds the bytes behind the addresses of one instruction.
 class Access {
  public:
-  Access(Warp& warp, size_t bytes, bool global) : warp_(warp), bytes_(bytes), global_(global) {}
+  Access(Warp& warp, const Location& location, size_t bytes, Use use)
+      : warp_(warp), location_(location), bytes_(bytes), use_(use) {}
 
-  std::byte* at(Address address) {
+  std::byte* at(int lane) {
+    const Address address = warp_.get<Address>(location_.base, lane) + location_.offset;
     if ((address & (bytes_ - 1)) != 0) {
       throw Error(cudaErrorMisalignedAddress,
                   "a misaligned access of " + std::to_string(bytes_) + " bytes");
     }
-    const Allocation own{.begin = kPrivateBase, .end = kPrivateBase + warp_.private_memory.size()};
-    if (!global_ && own.holds(address, bytes_)) {
-      return &warp_.private_memory[address - kPrivateBase];
+    if (location_.space != Space::kGlobal) {
+      if (location_.space == Space::kShared || SharedMemory::covers(address)) {
+        const auto narrow = static_cast<std::uint32_t>(address);  // as its register may be
+        return warp_.shared->access(narrow, bytes_, warp_.first_thread + lane, use_);
+      }
+      const size_t size = warp_.private_memory.size();
+      if (Allocation{.begin = kPrivateBase, .end = kPrivateBase + size}.holds(address, bytes_)) {
+        return &warp_.private_memory[address - kPrivateBase];
+      }
     }
     if (!last_.holds(address, bytes_)) {
       last_ = find_allocation(address, bytes_);
@@ -31,23 +67,20 @@ class Access {
 
  private:
   Warp& warp_;
+  Location location_;
   size_t bytes_;
-  bool global_;
+  Use use_;
   Allocation last_;  // neighbouring lanes nearly always share one
 };
 
 template <class T>
 Step transfer(Instruction& in) {
   const bool loads = in.opcode == "ld";
-  const bool global = in.take("global");
-  for (const char* implied : {"param", "local", "const", "nc", "volatile", "v2", "v4"}) {
-    in.take(implied);  // by the address and the operands, or of no effect without caches
-  }
-  return [loads, global, offset = in.offset, base = in.operands.at(loads ? 1 : 0).at(0),
-          values = in.operands.at(loads ? 0 : 1)](Warp& warp, Lanes lanes) {
-    Access access(warp, sizeof(T) * values.size(), global);
+  return [loads, location = Location(in, loads ? 1 : 0), values = in.operands.at(loads ? 0 : 1)](
+             Warp& warp, Lanes lanes) {
+    Access access(warp, location, sizeof(T) * values.size(), loads ? Use::kRead : Use::kWrite);
     for_each_lane(lanes, [&](int lane) {
-      std::byte* memory = access.at(warp.get<Address>(base, lane) + offset);
+      std::byte* memory = access.at(lane);
       for (const Slot slot : values) {
         auto value = warp.get<T>(slot, lane);
         if (loads) {
@@ -62,22 +95,47 @@ Step transfer(Instruction& in) {
   };
 }
 
-// Lanes and warps run one after the other, so every addition is atomic. `atom` also gives the old
+// The new value, from the old one and the instruction's first and last operands.
+template <class T>
+auto atomic_update(Instruction& in) {
+  std::map<std::string_view, T (*)(T, T, T)> updates{
+      {"exch", [](T, T a, T) { return a; }},
+      {"cas", [](T old, T a, T b) { return old == a ? b : old; }},
+      {"min", [](T old, T a, T) { return std::min(old, a); }},
+      {"max", [](T old, T a, T) { return std::max(old, a); }},
+  };
+  if constexpr (std::is_integral_v<T>) {
+    updates["add"] = [](T old, T a, T) { return T(Word(old) + Word(a)); };
+    updates["inc"] = [](T old, T a, T) { return T(old >= a ? 0 : old + 1); };
+    updates["and"] = [](T old, T a, T) { return T(old & a); };
+    updates["or"] = [](T old, T a, T) { return T(old | a); };
+    updates["xor"] = [](T old, T a, T) { return T(old ^ a); };
+  } else {
+    updates["add"] = [](T old, T a, T) { return old + a; };
+  }
+  for (const auto& [name, update] : updates) {
+    if (in.take(name)) {
+      return update;
+    }
+  }
+  throw Unsupported();
+}
+
+// Lanes and warps run one after the other, so every update is atomic. `atom` also gives the old
 // value, and `red` does not.
 template <class T>
-Step atomic_add(Instruction& in) {
-  const bool global = in.take("global");
+Step atomic(Instruction& in) {
   const size_t address = in.opcode == "atom" ? 1 : 0;
-  return [global, gives_old = address == 1, offset = in.offset, target = in.operands.at(0).at(0),
-          base = in.operands.at(address).at(0),
-          addend = in.operands.at(address + 1).at(0)](Warp& warp, Lanes lanes) {
-    Access access(warp, sizeof(T), global);
+  return [gives_old = address == 1, location = Location(in, address), update = atomic_update<T>(in),
+          target = in.slot(0), first = in.slot(address + 1),
+          last = in.operands.back().at(0)](Warp& warp, Lanes lanes) {
+    Access access(warp, location, sizeof(T), Use::kAtomic);
     for_each_lane(lanes, [&](int lane) {
-      std::byte* memory = access.at(warp.get<Address>(base, lane) + offset);
+      std::byte* memory = access.at(lane);
       T old{};
       std::memcpy(&old, memory, sizeof(T));
-      const auto sum = static_cast<T>(old + warp.get<T>(addend, lane));
-      std::memcpy(memory, &sum, sizeof(T));
+      const T updated = update(old, warp.get<T>(first, lane), warp.get<T>(last, lane));
+      std::memcpy(memory, &updated, sizeof(T));
       if (gives_old) {
         warp.set(target, lane, old);
       }
@@ -122,9 +180,9 @@ Step decode_movement(Instruction& instruction) {
     return visit_number(instruction.take_last(),
                         [&]<class T>(T) { return transfer<T>(instruction); });
   }
-  if ((opcode == "atom" || opcode == "red") && instruction.take("add")) {
+  if (opcode == "atom" || opcode == "red") {
     return visit_number(instruction.take_last(),
-                        [&]<class T>(T) { return atomic_add<T>(instruction); });
+                        [&]<class T>(T) { return atomic<T>(instruction); });
   }
   if (opcode == "mov" && instruction.operands.at(0).size() != instruction.operands.at(1).size()) {
     return visit_integer(instruction.take_last(),

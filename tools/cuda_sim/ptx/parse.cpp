@@ -6,6 +6,7 @@
 
 #include "ptx/instruction.h"
 #include "ptx/kernel.h"
+#include "ptx/shared_memory.h"
 #include "runtime/error.h"
 
 namespace cuda_sim::ptx {
@@ -93,6 +94,10 @@ class Parser {
     kernel_.block_size = coordinates("%ntid");
     kernel_.block = coordinates("%ctaid");
     kernel_.grid_size = coordinates("%nctaid");
+    set_constant("WARP_SZ", kWarpSize);
+    for_each_lane(kAllLanes, [&, target = slot("%laneid")](int lane) {
+      kernel_.warp.set(target, lane, lane);
+    });
     const string_view entry = find_entry(module, name);
     for (const string_view text : split(entry.substr(0, entry.find(')')), ",")) {
       if (text.find(".param") != kNowhere) {
@@ -129,6 +134,15 @@ class Parser {
     }
     if (text.ends_with(':')) {
       set_constant(text.substr(0, text.size() - 1), kernel_.code.size());
+    } else if (text.find(".branchtargets") != kNowhere) {
+      const auto words = split(text, " \t,:");
+      auto& labels = jump_tables_[std::string(words[0])];
+      labels.clear();
+      for (const string_view label : std::span(words).subspan(2)) {
+        labels.push_back(slot(label));
+      }
+    } else if (text.starts_with(".shared")) {
+      declare_shared(Variable(text));
     } else if (text.starts_with(".reg")) {
       for (const string_view word : split(text, " \t,")) {
         registers_.emplace(word.substr(0, word.find('<')));  // %r<9> declares %r0 to %r8
@@ -155,33 +169,39 @@ class Parser {
     Instruction instruction;
     instruction.opcode = parts.at(0);
     instruction.modifiers = {parts.begin() + 1, parts.end()};
-    instruction.take("uni");  // a promise that the threads do not diverge
     if (instruction.opcode == "bra") {
-      statement.label = slot(next_word());
+      statement.labels = {slot(next_word())};
+    } else if (instruction.opcode == "brx") {
+      const auto words = split(text, " \t,");
+      statement.operand = operand(words.at(0));
+      statement.labels = jump_tables_.at(std::string(words.at(1)));
     } else if (instruction.opcode == "call" && text.find("__assertfail") != kNowhere) {
       statement.step = failed_assertion(slot(split(text, " \t,()").at(1)));
-    } else if (instruction.opcode != "ret") {
+    } else if (instruction.opcode == "trap") {
+      statement.step = [](Warp&, Lanes) { throw Error(cudaErrorLaunchFailure, "a trap"); };
+    } else if (instruction.opcode != "ret" && instruction.opcode != "exit") {
       parse_operands(text, instruction);
-      statement.step = step_for(instruction);
+      decode_step(instruction, statement);
     }
     return statement;
   }
 
-  static Step step_for(Instruction& instruction) {
-    Step step;
+  static void decode_step(Instruction& instruction, Statement& statement) {
+    decode_collective(instruction, statement);
     for (const auto decoder : {decode_movement, decode_conversion, decode_arithmetic}) {
-      step = step ? step : decoder(instruction);
+      if (!statement.step) {
+        statement.step = decoder(instruction);
+      }
     }
-    if (!step || !instruction.modifiers.empty()) {
+    if (!statement.step || !instruction.modifiers.empty()) {
       throw Unsupported();
     }
-    return step;
   }
 
   void parse_operands(string_view text, Instruction& instruction) {
     bool in_braces = false;
     for (const string_view item : split(text, ",")) {
-      const auto words = split(item, " \t{}[]+");
+      const auto words = split(item, " \t{}[]+|");
       if (words.empty()) {
         continue;
       }
@@ -189,7 +209,9 @@ class Parser {
         instruction.operands.emplace_back();
       }
       instruction.operands.back().push_back(operand(words[0]));
-      if (words.size() > 1) {
+      if (item.find('|') != kNowhere) {  // a second result
+        instruction.operands.back().push_back(operand(words.at(1)));
+      } else if (words.size() > 1) {
         instruction.offset = static_cast<std::int64_t>(number(words[1]));
       }
       in_braces = (in_braces || item.find('{') != kNowhere) && item.find('}') == kNowhere;
@@ -241,14 +263,33 @@ class Parser {
     return offset;
   }
 
-  // Each kernel gets its own copy, which suits what nvcc puts there: strings and constant tables.
+  void declare_shared(const Variable& variable) {
+    set_constant(variable.name, SharedMemory::address_of(kernel_.shared_sizes.size()));
+    kernel_.shared_sizes.push_back(variable.bytes.size());
+  }
+
+  // A variable from outside the kernel. Each kernel gets its own copy, which suits what nvcc puts
+  // there: shared memory, strings and constant tables.
   void declare_global(string_view name) {
-    const size_t use = module_.find(" " + std::string(name) + "[");
-    const string_view line = module_.substr(module_.rfind('\n', use) + 1);
-    if (use == kNowhere || !(line.starts_with(".global") || line.starts_with(".const"))) {
+    const std::string word = " " + std::string(name);
+    const size_t use = std::min(module_.find(word + "["), module_.find(word + ";"));
+    string_view line = module_.substr(module_.rfind('\n', use) + 1);
+    line = line.substr(0, line.find(';'));
+    if (use == kNowhere) {
       throw Unsupported();
     }
-    const Variable variable(line.substr(0, line.find(';')));
+    if (line.starts_with(".extern .shared")) {
+      set_constant(name, SharedMemory::address_of(0));
+      return;
+    }
+    if (line.find(".shared ") != kNowhere) {
+      declare_shared(Variable(line));
+      return;
+    }
+    if (!line.starts_with(".global") && !line.starts_with(".const")) {
+      throw Unsupported();
+    }
+    const Variable variable(line);
     const Address address = allocate(variable.bytes.size(), kEveryDevice);
     std::ranges::copy(variable.bytes, host_pointer(address));
     set_constant(name, address);
@@ -258,6 +299,7 @@ class Parser {
   Kernel kernel_;
   std::map<std::string, Slot, std::less<>> slots_;
   std::set<std::string, std::less<>> registers_;
+  std::map<std::string, std::vector<Slot>> jump_tables_;
 };
 
 }  // namespace

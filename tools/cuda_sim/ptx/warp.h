@@ -28,10 +28,28 @@ using Slot = size_t;
 // Parameters and local variables have addresses from here on, which leaves null invalid.
 inline constexpr Address kPrivateBase = 1U << 16U;
 
+class SharedMemory;
+
+struct Votes {
+  unsigned yes = 0;
+  unsigned no = 0;
+};
+
 struct Warp {
   std::vector<std::array<Word, kWarpSize>> slots;
   std::vector<std::byte> private_memory;
   int device = 0;
+  unsigned first_thread = 0;  // its number in the block
+  SharedMemory* shared = nullptr;
+  Votes block_votes;  // at the last barrier
+
+  Lanes lanes_where(Slot predicate) const {
+    Lanes lanes = 0;
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+      lanes |= static_cast<Lanes>(slots[predicate][lane] & 1U) << lane;
+    }
+    return lanes;
+  }
 
   template <class T>
   T get(Slot slot, int lane) const {
@@ -58,6 +76,10 @@ struct Warp {
     slots[slot][lane] = word;
   }
 };
+
+inline bool has_lane(Lanes lanes, int lane) {
+  return ((lanes >> lane) & 1U) != 0;
+}
 
 void for_each_lane(Lanes lanes, const auto& work) {
   for (; lanes != 0; lanes &= lanes - 1) {

@@ -41,6 +41,7 @@ void launch(const void* stub, const Configuration& configuration, void** argumen
   ptx::Kernel& kernel = load_kernel(stub);
   ptx::Launch copied{.grid_size = configuration.grid,
                      .block_size = configuration.block,
+                     .shared_bytes = configuration.shared_bytes,
                      .arguments = {},
                      .device = current_device()};
   for (const ptx::Parameter& parameter : kernel.parameters) {
