@@ -24,10 +24,12 @@ struct CpuKernels {
   static CpuKernel find(int formula, c10::ScalarType dtype, Outputs outputs);
 };
 
-// The addresses of two __global__ functions. See Note [CUDA kernels].
+// The addresses of __global__ functions. See Note [CUDA kernels] and Note [Sums on CUDA].
 struct CudaKernel {
   const void* vectorized;
   const void* strided;
+  const void* vectorized_sum = nullptr;
+  const void* strided_sum = nullptr;
 };
 
 // Defined in cuda_kernel.cuh, and instantiated by each family's *_cuda.cu.
