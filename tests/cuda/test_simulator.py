@@ -18,6 +18,7 @@ pytestmark = [pytest.mark.cuda, skips.needs_simulator]
 def library(tmp_path_factory):
     path = tmp_path_factory.mktemp("planted") / "libplanted.so"
     flags = ["-shared", "-Xcompiler=-fPIC", "-cudart=shared", "-arch=compute_90"]
+    flags.append("--jump-table-density=0")  # so that a switch becomes a jump table
     process.run("nvcc", *flags, "tests/cuda/planted_faults.cu", "-o", path)
     return ctypes.CDLL(path)
 
