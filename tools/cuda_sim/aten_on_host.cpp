@@ -11,7 +11,9 @@
 
 #include <set>
 
+#include "aten_costs.h"
 #include "runtime/memory.h"
+#include "runtime/record.h"
 #include "runtime/streams.h"
 
 namespace cuda_sim {
@@ -56,10 +58,6 @@ at::Tensor host_alias(const at::Tensor& tensor) {
   alias._set_neg(tensor.is_neg());
   alias._set_conj(tensor.is_conj());
   return alias;
-}
-
-bool is_copy(const c10::FunctionSchema& schema) {
-  return schema.name() == "aten::copy_";
 }
 
 // The device of the call. Like the real operators, this refuses tensors on several.
@@ -118,25 +116,39 @@ at::Tensor on_device(const at::Tensor& result, const Stack& on_cpu, const Stack&
   return at::empty_strided(result.sizes(), result.strides(), result.options().device(device));
 }
 
+// While a graph is captured, its tensors hold nothing yet. A CPU kernel would refuse what they
+// happen to hold as an index or a divisor.
+at::Tensor stand_in(const at::Tensor& tensor, const c10::FunctionSchema& schema) {
+  if (!c10::isIntegralType(tensor.scalar_type(), /*includeBool=*/false)) {
+    return tensor.clone();
+  }
+  const bool divides = std::ranges::any_of(std::array{"div", "mod", "remainder"}, [&](auto word) {
+    return schema.name().find(word) != std::string::npos;
+  });
+  return tensor.clone().fill_(divides ? 1 : 0);
+}
+
 void run_on_host(const c10::OperatorHandle& op, Stack* stack) {
   const c10::impl::ExcludeDispatchKeyGuard guard(keys_above_backends());
   const c10::FunctionSchema& schema = op.schema();
   const Stack given = torch::jit::pop(*stack, schema.arguments().size());
   const c10::Device device = device_of(schema, given);
   const auto stream = c10::cuda::getCurrentCUDAStream(device.index());
-  const bool blocking_copy = is_copy(schema) && !given[2].toBool();
-  if (blocking_copy && given[0].toTensor().is_cpu() != given[1].toTensor().is_cpu()) {
+  for (const std::string& name : launches_of(schema, given, tensors_in(given))) {
+    record(Event::kOther, name);
+  }
+  if (makes_host_wait(schema, given)) {
     stream.synchronize();  // as the real one does, which torch's sync debug mode notices
   }
   Stack arguments;
   std::ranges::transform(given, std::back_inserter(arguments), on_host);
 
-  // A capture must not change memory. The kernel then runs on copies, only to show its results'
+  // A capture must not change memory. The kernel then runs on stand-ins, only to show its results'
   // shapes, and for real each time that the graph is replayed.
   Stack first_arguments = arguments;
   if (is_capturing(stream)) {
     for (c10::IValue& argument : first_arguments) {
-      argument = map_tensors(argument, [](const at::Tensor& tensor) { return tensor.clone(); });
+      argument = map_tensors(argument, [&](const at::Tensor& x) { return stand_in(x, schema); });
     }
   }
   const Stack results = call_cpu_kernel(op, first_arguments);

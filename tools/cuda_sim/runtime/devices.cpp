@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <string_view>
 
 #include "runtime/api.h"
 #include "runtime/memory.h"
 #include "runtime/modules.h"
+#include "runtime/record.h"
 #include "runtime/streams.h"
 
 namespace cuda_sim {
@@ -31,6 +33,17 @@ std::byte* checked(const void* pointer, size_t bytes) {
     find_allocation(address, bytes);
   }
   return host_pointer(pointer);
+}
+
+// The end of each block of pinned host memory, by its start. Never destroyed, like the allocations.
+std::map<Address, Address>& pinned_blocks() {
+  static auto* ends = new std::map<Address, Address>;
+  return *ends;
+}
+
+bool is_pinned(Address address) {
+  const auto next = pinned_blocks().upper_bound(address);
+  return next != pinned_blocks().begin() && address < std::prev(next)->second;
 }
 
 }  // namespace
@@ -97,12 +110,18 @@ cudaError_t cudaFree(void* pointer) {
 
 cudaError_t cudaHostAlloc(void** pointer, size_t bytes, unsigned /*flags*/) {
   *pointer = std::malloc(bytes);
-  return *pointer == nullptr ? cudaErrorMemoryAllocation : cudaSuccess;
+  if (*pointer == nullptr) {
+    return cudaErrorMemoryAllocation;
+  }
+  const auto begin = reinterpret_cast<Address>(*pointer);
+  return api_call([&] { pinned_blocks()[begin] = begin + bytes; });
 }
 
 cudaError_t cudaFreeHost(void* pointer) {
-  std::free(pointer);
-  return cudaSuccess;
+  return api_call([&] {
+    pinned_blocks().erase(reinterpret_cast<Address>(pointer));
+    std::free(pointer);
+  });
 }
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
@@ -111,18 +130,22 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
     if (const auto address = reinterpret_cast<Address>(pointer); is_on_device(address)) {
       attributes->type = cudaMemoryTypeDevice;
       attributes->device = find_allocation(address, 0).device;
+    } else if (is_pinned(address)) {
+      attributes->type = cudaMemoryTypeHost;
     }
   });
 }
 
 cudaError_t cudaMemcpyAsync(void* target, const void* source, size_t bytes, cudaMemcpyKind /*kind*/,
                             cudaStream_t stream) {
+  record(Event::kOther, "cudaMemcpyAsync");
   return api_call([&] {
     submit(stream, [=] { std::memmove(checked(target, bytes), checked(source, bytes), bytes); });
   });
 }
 
 cudaError_t cudaMemsetAsync(void* target, int value, size_t bytes, cudaStream_t stream) {
+  record(Event::kOther, "cudaMemsetAsync");
   return api_call(
       [&] { submit(stream, [=] { std::memset(checked(target, bytes), value, bytes); }); });
 }

@@ -3,6 +3,7 @@
 
 #include "runtime/api.h"
 #include "runtime/modules.h"
+#include "runtime/record.h"
 #include "runtime/streams.h"
 
 namespace cuda_sim {
@@ -38,6 +39,10 @@ void in_kernel(const void* stub, const Work& work) {
 void launch(const void* stub, const Configuration& configuration, void** arguments) {
   check_geometry(configuration.grid, configuration.block);
   check_is_current(configuration.stream);
+  record(Event::kKernel, kernel_name(stub));
+  if (skips_kernels()) {
+    return;
+  }
   ptx::Kernel& kernel = load_kernel(stub);
   ptx::Launch copied{.grid_size = configuration.grid,
                      .block_size = configuration.block,

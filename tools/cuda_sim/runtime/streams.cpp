@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/api.h"
+#include "runtime/record.h"
 
 // CUDA's handles point to these, which its headers leave undefined.
 struct CUgraph_st {
@@ -16,22 +17,34 @@ struct CUevent_st {};
 struct CUstream_st {
   int device;
   cudaGraph_t capture = nullptr;
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
 };
 
 namespace cuda_sim {
 namespace {
 
 cudaStream_t (*torch_stream)() = nullptr;
-int captures = 0;  // in progress
+// Captures in progress: all, those that restrict every thread, and this thread's.
+int captures = 0;
+int global_captures = 0;
+thread_local int own_captures = 0;
 
 // The default stream is null, and cannot capture.
 cudaGraph_t capture_of(cudaStream_t stream) {
   return stream == nullptr ? nullptr : stream->capture;
 }
 
-cudaError_t synchronize() {
-  return api_call([] {
-    if (captures > 0) {
+void count_capture(cudaStream_t stream, int change) {
+  captures += change;
+  global_captures += stream->mode == cudaStreamCaptureModeGlobal ? change : 0;
+  own_captures += change;
+}
+
+// The whole device includes the streams that other threads are capturing.
+cudaError_t synchronize(const char* name, bool whole_device = false) {
+  record(Event::kWait, name);
+  return api_call([&] {
+    if (own_captures > 0 || (whole_device ? captures : global_captures) > 0) {
       throw Error(cudaErrorStreamCaptureUnsupported, "synchronised while capturing a graph");
     }
   });
@@ -68,15 +81,15 @@ void check_is_current(cudaStream_t stream) {
 extern "C" {
 
 cudaError_t cudaDeviceSynchronize() {
-  return synchronize();
+  return synchronize("cudaDeviceSynchronize", /*whole_device=*/true);
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t) {
-  return synchronize();
+  return synchronize("cudaStreamSynchronize");
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t) {
-  return synchronize();
+  return synchronize("cudaEventSynchronize");
 }
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
@@ -137,20 +150,21 @@ cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatu
   return cudaStreamIsCapturing(stream, status);
 }
 
-cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
   return api_call([&] {
     if (stream == nullptr) {
       throw Error(cudaErrorStreamCaptureUnsupported, "the default stream cannot capture");
     }
     stream->capture = new CUgraph_st;
-    ++captures;
+    stream->mode = mode;
+    count_capture(stream, 1);
   });
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   return api_call([&] {
     *graph = std::exchange(stream->capture, nullptr);
-    --captures;
+    count_capture(stream, -1);
   });
 }
 
@@ -171,6 +185,7 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
+  record(Event::kOther, "cudaGraphLaunch");
   return api_call([&] {
     for (const Work& node : executable->nodes) {
       submit(stream, node);
