@@ -6,6 +6,8 @@ Each must suit TorchScript and ONNX, and stand alone, since `convert` copies its
 import torch
 from torch import Tensor
 
+from paddle_compat.nn.functional._recurrent import recurrent_layer as recurrent_layer
+
 
 def new_array() -> list[Tensor]:
     return []
@@ -87,54 +89,6 @@ def unique_consecutive(x: Tensor, axis: int | None) -> tuple[Tensor, Tensor, Ten
     """One of each run of equal elements or slices, the run of each, and the runs' lengths."""
     values, places, counts = torch.unique_consecutive(x, True, True, axis)
     return values, places.flatten(), counts
-
-
-def recurrent_layer(
-    x: Tensor, states: list[Tensor], weights: list[Tensor], lengths: Tensor | None, mode: str
-) -> tuple[Tensor, list[Tensor]]:
-    """One layer of an LSTM, a GRU or a simple RNN: its output at every step, and its last states.
-
-    `x` is [time, batch, features], and a state [directions, batch, features]. Each direction has
-    four weights. Beyond a sequence's length the output is 0, and the state stays as it is.
-    """
-    # With no dropout, torch's `train` only makes cuDNN keep what the backward pass needs.
-    options = (weights, True, 1, 0.0, torch.is_grad_enabled(), len(weights) == 8)
-    if lengths is None:
-        if mode == "LSTM":
-            out, h, c = torch.lstm(x, states, *options, False)
-            return out, [h, c]
-        if mode == "GRU":
-            out, h = torch.gru(x, states[0], *options, False)
-        elif mode == "RNN_TANH":
-            out, h = torch.rnn_tanh(x, states[0], *options, False)
-        else:
-            out, h = torch.rnn_relu(x, states[0], *options, False)
-        return out, [h]
-
-    # torch packs sequences from the longest down, and takes no empty one.
-    order = lengths.argsort(descending=True)
-    packed = torch.nn.utils.rnn.pack_padded_sequence(
-        x.index_select(1, order), lengths[order].clamp_min(1).cpu()
-    )
-    first = [each.index_select(1, order) for each in states]
-    if mode == "LSTM":
-        rows, h, c = torch.lstm(packed.data, packed.batch_sizes, first, *options)
-        last = [h, c]
-    else:
-        if mode == "GRU":
-            rows, h = torch.gru(packed.data, packed.batch_sizes, first[0], *options)
-        elif mode == "RNN_TANH":
-            rows, h = torch.rnn_tanh(packed.data, packed.batch_sizes, first[0], *options)
-        else:
-            rows, h = torch.rnn_relu(packed.data, packed.batch_sizes, first[0], *options)
-        last = [h]
-    packed = torch.nn.utils.rnn.PackedSequence(rows, packed.batch_sizes, None, None)
-    out = torch.nn.utils.rnn.pad_packed_sequence(packed, False, 0.0, x.size(0))[0]
-    back, is_empty = order.argsort(), lengths.unsqueeze(1) < 1
-    last = [
-        torch.where(is_empty, states[n], last[n].index_select(1, back)) for n in range(len(last))
-    ]
-    return out.index_select(1, back).masked_fill(is_empty, 0), last
 
 
 def cross(x: Tensor, y: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ import torch
 from torch import fx
 
 from paddle_compat._models import pickling
+from paddle_compat._models.flat_weights import flatten_recurrent_layers
 from paddle_compat._models.generated import PICKLED_GRAPH, STAND_IN, Fusing, Optimized
 from paddle_compat._torch.traced_sizes import TracedSizes
 
@@ -60,6 +61,18 @@ return self._plain_forward({inputs})
             getattr(self, STAND_IN).synchronize(module.process_group)
         else:
             super().add_module(name, module)
+
+    def recompile(self) -> fx.graph.PythonCode:
+        """It also runs after `optimize`, a deep copy and unpickling, which make new tensors."""
+        code = super().recompile()
+        flatten_recurrent_layers(self)
+        return code
+
+    def _apply(self, *args: Any, **kwargs: Any) -> Any:
+        """What `to`, `cuda` and `half` call."""
+        super()._apply(*args, **kwargs)
+        flatten_recurrent_layers(self)
+        return self
 
     def _fuse(self, graph: fx.Graph) -> None:
         from paddle_compat._models import batch_norms

@@ -21,8 +21,10 @@ def _saved_target(node: fx.Node) -> Any:
     function: Any = node.target
     if node.op == "call_function" and function.__module__.startswith("torch._ops"):
         return f"ops.{function}"
-    if node.op == "call_function" and function.__module__ in (jagged.__name__, formulas.__name__):
-        return f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+    if node.op == "call_function":
+        for name in ("jagged", "formulas"):
+            if getattr(getattr(_NAMESPACES, name), function.__name__, None) is function:
+                return f"{name}.{function.__name__}"
     return node.target
 
 

@@ -1,15 +1,15 @@
-"""`rnn`, the one operator of Paddle's LSTM, GRU and SimpleRNN. Its gates are in torch's order."""
+"""`rnn`, the one operator of Paddle's LSTM, GRU and SimpleRNN."""
 
-from typing import Literal, cast
+from functools import partial
+from typing import Literal
 
-import torch
 from torch import Tensor
 
-from paddle_compat._models import formulas
 from paddle_compat._models.builder import Builder
 from paddle_compat._models.converters.normalization import dropout
 from paddle_compat._models.table import UNUSED, Op, converts
 from paddle_compat._models.values import UnsupportedError, Value
+from paddle_compat.nn.functional._recurrent import recurrent_layer, recurrent_layers
 
 _IGNORED = ("input_size", "hidden_size", "seed")  # the weights tell the sizes
 
@@ -41,17 +41,20 @@ def rnn(
         raise UnsupportedError(f"its {counts} do not fit {cells} cells of {mode}")
     # Paddle lists every cell's two matrices and then every cell's two biases; torch goes by cell.
     order = (0, 1, 2 * cells, 2 * cells + 1)
-    weights = [weight_list[2 * cell + each] for cell in range(cells) for each in order]
+    weights: list[Tensor] = [
+        weight_list[2 * cell + each] for cell in range(cells) for each in order
+    ]
 
-    # Layer by layer, so that the dropout between them is a submodule like any other.
-    out: Tensor = x
-    ends = []
-    for cell in range(0, cells, directions):
-        if cell and dropout_prob:
-            out = dropout(cast(Value, out), dropout_prob, mode="upscale_in_train", build=build)
-        states = [each.narrow(0, cell, directions) for each in pre_state]
-        own = weights[4 * cell : 4 * (cell + directions)]
-        results = build.call(formulas.recurrent_layer, out, states, own, sequence_length, mode)
-        out = results[0]
-        ends.append(results[1])
-    return out, None, [torch.cat([each[n] for each in ends]) for n in range(state_count)]
+    # Each dropout between two layers is a submodule like any other.
+    drop = partial(dropout, p=dropout_prob, mode="upscale_in_train", build=build)
+    out, states = recurrent_layers(
+        x,
+        pre_state,
+        weights,
+        sequence_length,
+        mode,
+        directions=directions,
+        dropout=drop if dropout_prob else None,
+        layer=partial(build.call, recurrent_layer),
+    )
+    return out, None, states
