@@ -26,6 +26,7 @@ def _of_models(run: Run) -> dict[str, str]:
     results = [models.Result(**each | {"job": Job(**each["job"])}) for each in run["results"]]
     return {
         **{task: model_tables.speed(results, task) for task in (TRAINING, INFERENCE)},
+        "changing sizes": model_tables.changing_sizes(results),
         "model memory": model_tables.memory(results),
     }
 

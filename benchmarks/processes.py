@@ -42,9 +42,14 @@ class Side:
 
 
 @contextmanager
-def started(module: str, variables: dict[str, str], paddle: str | None = None) -> Iterator[Side]:
-    """Runs a module that calls `worker.serve`, in our environment or in that Paddle release's."""
+def started(
+    module: str, variables: dict[str, str], paddle: str | None = None, release: str | None = None
+) -> Iterator[Side]:
+    """Runs a module that calls `worker.serve`, in our environment or in that Paddle release's.
+
+    `release` is what the module says that it runs, by default Paddle's release or else torch's.
+    """
     python = oracle.interpreter(oracle.RELEASES[paddle]) if paddle else sys.executable
-    release = paddle or str(torch.__version__)
+    release = release or paddle or str(torch.__version__)
     with oracle.Oracle([python, "-m", module], release, SECONDS_TO_ANSWER, variables) as worker:
         yield Side(worker)

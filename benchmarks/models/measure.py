@@ -1,13 +1,14 @@
 """Measures one model and task on every side."""
 
 import statistics
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
 from benchmarks import timing
 from benchmarks.models import sides
-from benchmarks.models.cases import CASES, INFERENCE, TRAINING
-from benchmarks.models.sides import PADDLES, Job
+from benchmarks.models.cases import CASES, CHANGING, INFERENCE, TRAINING
+from benchmarks.models.sides import PADDLES, RUNTIMES, Job
 from benchmarks.processes import CannotRunError
 
 GROWTH = 10
@@ -27,21 +28,28 @@ class Result:
 
 
 def _sides(job: Job) -> list[str]:
+    if job.task == CHANGING:
+        return ["ours", *RUNTIMES]
     is_decoder = CASES[job.model].is_decoder
     names = ["ours", "load_model" if is_decoder else "literal"]
     if job.device == "cpu":
         names += PADDLES
         if job.task == INFERENCE and not is_decoder:
-            names.append("onnxruntime")
+            names += RUNTIMES
     return names
 
 
 def times(job: Job, rounds: int) -> Result:
     timers, cannot_run = {}, {}
-    with ExitStack() as stack:
-        for side in _sides(job):
+    for side in _sides(job):  # one at a time, as two sides may share what is missing
+        sides.all_files(side, job)
+    with ExitStack() as stack, ThreadPoolExecutor() as pool:
+        starts = {
+            side: pool.submit(stack.enter_context, sides.started(side, job)) for side in _sides(job)
+        }
+        for side, start in starts.items():
             try:
-                running, _ = stack.enter_context(sides.started(side, job))
+                running, _ = start.result()
                 timers[side] = running.seconds_per_call
             except CannotRunError as error:
                 if side not in PADDLES:
@@ -56,13 +64,15 @@ def times(job: Job, rounds: int) -> Result:
 
 
 def with_memory(result: Result) -> Result:
-    """Adds what loading and one call take, each side in a fresh process."""
+    """Adds what loading and one pass of the task take, each side in a fresh process."""
 
     def peak(side: str, job: Job) -> int:
         with sides.started(side, job, **_EXACT_MEMORY) as (_, added):
             return added
 
-    peaks = {side: peak(side, result.job) for side in result.seconds}
+    with ThreadPoolExecutor() as pool:
+        started = {side: pool.submit(peak, side, result.job) for side in result.seconds}
+    peaks = {side: each.result() for side, each in started.items()}
     if result.job.task == TRAINING:
         peaks[LARGE] = peak("ours", replace(result.job, growth=GROWTH))
     return replace(result, peak_bytes=peaks)

@@ -16,7 +16,7 @@ def _trainable(request: worker.Request) -> Any:
     """The dynamic-graph layer. The OCR models exist only as files, so those are loaded."""
     model = MODELS[request["model"]]
     if model.is_published:
-        layer = paddle.jit.load(request["prefix"])
+        layer = paddle.jit.load(request["files"][model.name])
         layer.train()
         return layer
     if model.package:
@@ -45,7 +45,7 @@ def _training(request: worker.Request, inputs: list[Any]) -> timing.Task:
 
 
 def _inference(request: worker.Request, inputs: list[Any]) -> timing.Task:
-    prefix = request["prefix"]
+    prefix = request["files"][request["model"]]
     config = paddle.inference.Config(prefix + ".pdmodel", prefix + ".pdiparams")
     config.enable_mkldnn()
     config.enable_memory_optim()

@@ -4,16 +4,18 @@ import os
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from benchmarks import processes
-from benchmarks.models.cases import CASES, SOURCES, TRAINING
+from benchmarks.models import runtime_worker
+from benchmarks.models.cases import CASES, SOURCES, TRAINING, models_of
 from parity import oracle, packages
 from parity.models import RELEASES
 from parity.models.exports import Export
 
 PADDLES = {f"Paddle {release}": release for release in RELEASES}
+RUNTIMES = ("onnxruntime", "OpenVINO")
 WRITER = RELEASES[0]  # every side can read the files of this release
 
 
@@ -51,13 +53,27 @@ def files(side: str, job: Job) -> Path:
     return _onnx_file(prefix, job.model) if side == "onnxruntime" else prefix
 
 
+def all_files(side: str, job: Job) -> dict[str, str]:
+    """Those of each model that the job runs. It also installs OpenVINO, if that is the side."""
+    if side == "OpenVINO":
+        packages.folder("openvino")
+    names = models_of(job.model, job.task)
+    return {name: str(files(side, replace(job, model=name))) for name in names}
+
+
 @contextmanager
 def started(side: str, job: Job, **variables: str) -> Iterator[tuple[processes.Side, int]]:
     """A side that has run its task once, and its peak bytes. `variables` go to its environment."""
     variables["OMP_NUM_THREADS"] = str(job.threads)
     if job.task == TRAINING and SOURCES[job.model].is_published:
         variables["FLAGS_enable_pir_api"] = "0"  # without it Paddle 3 cannot load their files
-    request = {**asdict(job), "side": side, "prefix": str(files(side, job))}
-    module = f"benchmarks.models.{'paddle' if side in PADDLES else 'torch'}_worker"
-    with processes.started(module, variables, PADDLES.get(side)) as running:
+    request = {**asdict(job), "side": side, "files": all_files(side, job)}
+    if side in RUNTIMES:
+        process = processes.started(
+            runtime_worker.__name__, variables, release=runtime_worker.RELEASE
+        )
+    else:
+        module = f"benchmarks.models.{'paddle' if side in PADDLES else 'torch'}_worker"
+        process = processes.started(module, variables, PADDLES.get(side))
+    with process as running:
         yield running, running.prepare(request)

@@ -1,15 +1,15 @@
 """The models' results as Markdown."""
 
-from benchmarks.models.cases import CASES, INFERENCE, TRAINING
+from benchmarks.models.cases import CASES, CHANGING, INFERENCE, TRAINING, WORKLOADS
 from benchmarks.models.measure import LARGE, Result
-from benchmarks.models.sides import PADDLES
+from benchmarks.models.sides import PADDLES, RUNTIMES
 from benchmarks.tables import table, times
 
 _PEERS = {
     TRAINING: {"Paddle": "Paddle", "literal": "literal graph"},
     INFERENCE: {
         "Paddle": "paddle.inference",
-        "onnxruntime": "onnxruntime",
+        **{name: name for name in RUNTIMES},
         "literal": "literal graph",
     },
 }
@@ -17,7 +17,8 @@ _PEERS = {
 
 def _by_model(results: list[Result], task: str) -> dict[str, list[Result]]:
     found = {
-        name: [r for r in results if (r.job.model, r.job.task) == (name, task)] for name in CASES
+        name: [r for r in results if (r.job.model, r.job.task) == (name, task)]
+        for name in CASES | WORKLOADS
     }
     return {name: each for name, each in found.items() if each}
 
@@ -34,13 +35,26 @@ def speed(results: list[Result], task: str) -> str:
     return table(["Model", "Input", "Ours, ms", *(_PEERS[task][peer] for peer in peers)], lines)
 
 
+def changing_sizes(results: list[Result]) -> str:
+    """The time of one pass through the sizes, the peers' ratios, and each side's memory."""
+    lines = []
+    for name, rows in _by_model(results, CHANGING).items():
+        milliseconds = " / ".join(times(row.seconds["ours"] * 1e3) for row in rows)
+        ratios = [" / ".join(times(row.ratios[peer]) for row in rows) for peer in RUNTIMES]
+        peaks = rows[0].peak_bytes
+        sizes = [f"{peaks[side] / 2**20:.0f}" if peaks else "-" for side in ("ours", *RUNTIMES)]
+        lines.append([WORKLOADS[name].title, milliseconds, *ratios, *sizes])
+    return table(["Model", "Ours, ms", *RUNTIMES, "MiB: ours", *RUNTIMES], lines)
+
+
 def memory(results: list[Result]) -> str:
     """In MiB. Paddle's is the smaller of its releases'."""
     columns = [
         *((TRAINING, side) for side in ("ours", LARGE, "literal", "Paddle")),
-        *((INFERENCE, side) for side in ("ours", "literal", "Paddle", "onnxruntime")),
+        *((INFERENCE, side) for side in ("ours", "literal", "Paddle", *RUNTIMES)),
     ]
-    peaks = {(r.job.model, r.job.task): r.peak_bytes for r in results if r.peak_bytes}
+    measured = [each for each in results if each.peak_bytes and each.job.task != CHANGING]
+    peaks = {(each.job.model, each.job.task): each.peak_bytes for each in measured}
 
     def cell(model: str, task: str, side: str) -> str:
         known = peaks.get((model, task), {})

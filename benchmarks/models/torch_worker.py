@@ -1,23 +1,13 @@
-"""The sides that run in the project's environment: ours, the literal graph and onnxruntime."""
+"""The sides that run in torch: ours and the literal graph."""
 
-import importlib
 from typing import Any
 
 import torch
 
 import paddle_compat
 from benchmarks import timing, worker
-from benchmarks.models import literal
-from benchmarks.models.cases import CASES, INFERENCE, SOURCES
-
-
-def _onnxruntime(request: worker.Request, inputs: list[Any]) -> timing.Task:
-    onnxruntime = importlib.import_module("onnxruntime")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = request["threads"]
-    session = onnxruntime.InferenceSession(request["prefix"], options, ["CPUExecutionProvider"])
-    feed = {each.name: array for each, array in zip(session.get_inputs(), inputs, strict=True)}
-    return lambda: session.run(None, feed)
+from benchmarks.models import cases, literal
+from benchmarks.models.cases import CASES, SOURCES, TRAINING
 
 
 def _step(model: torch.nn.Module, inputs: list[torch.Tensor]) -> timing.Task:
@@ -34,23 +24,42 @@ def _step(model: torch.nn.Module, inputs: list[torch.Tensor]) -> timing.Task:
     return step
 
 
-def prepare(request: worker.Request) -> timing.Task:
-    name, side, device = request["model"], request["side"], request["device"]
-    arrays = CASES[name].inputs(request["task"], request["growth"])
-    if side == "onnxruntime":
-        return _onnxruntime(request, arrays)
-    torch.set_num_threads(request["threads"])
+def _load(request: worker.Request, name: str) -> torch.nn.Module:
     # Paddle's side trains the published files as saved, and the others' original layers.
     batch_norm = "saved" if SOURCES[name].is_published else "auto"
-    load: Any = literal.load if side == "literal" else paddle_compat.load_model
-    model = load(request["prefix"], batch_norm=batch_norm).to(device, torch.float32)
-    inputs = [torch.from_numpy(array).to(device) for array in arrays]
-    task: timing.Task
-    if request["task"] == INFERENCE:
-        model = paddle_compat.optimize(model) if side == "ours" else model
-        task = torch.inference_mode()(lambda: model(*inputs))
+    load: Any = literal.load if request["side"] == "literal" else paddle_compat.load_model
+    model = load(request["files"][name], batch_norm=batch_norm).to(request["device"], torch.float32)
+    is_optimized = request["side"] == "ours" and request["task"] != TRAINING
+    return paddle_compat.optimize(model) if is_optimized else model
+
+
+def _tensors(arrays: cases.Inputs, device: str) -> list[torch.Tensor]:
+    return [torch.from_numpy(array).to(device) for array in arrays]
+
+
+def _inference(request: worker.Request) -> timing.Task:
+    models = {name: _load(request, name) for name in request["files"]}
+    calls = [
+        (models[name], _tensors(arrays, request["device"]))
+        for name, arrays in cases.calls(request["model"], request["task"])
+    ]
+
+    @torch.inference_mode()
+    def run() -> None:
+        for model, inputs in calls:
+            model(*inputs)
+
+    return run
+
+
+def prepare(request: worker.Request) -> timing.Task:
+    name, device = request["model"], request["device"]
+    torch.set_num_threads(request["threads"])
+    if request["task"] == TRAINING:
+        inputs = _tensors(CASES[name].inputs(TRAINING, request["growth"]), device)
+        task = _step(_load(request, name).train(), inputs)
     else:
-        task = _step(model.train(), inputs)
+        task = _inference(request)
 
     def finished_task() -> None:
         task()

@@ -118,5 +118,9 @@ MODELS = {
         Model("gan", "deployed.stand_ins", ((3, 4, 4), (2, 5, 6))),
     ]
 }
-# Only the benchmark runs this one.
+# Only the benchmark runs these.
 FULL_SLANET = Model("slanet_full", "deployed.documents", ((1, 488, 488),), "paddlex")
+OCR5_MODELS = {
+    name: Model(name, "deployed.text", (size,), "paddlex")
+    for name, size in {"ocr5_det": (1, 64, 96), "ocr5_rec": (1, 48, 160)}.items()
+}
