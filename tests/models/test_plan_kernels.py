@@ -240,8 +240,16 @@ def linear(draw):
     x = draw.normal(2, 1, draw.one_of(1, 7, 60), inputs)
     weight, bias = draw.normal(inputs, outputs, scale=inputs**-0.5), draw.normal(outputs)
     weights = {"weight": weight, "bias": bias, "identity": identity(1)}
-    model = optimized(lambda x, w: ops.linear(same(x), w.weight, w.bias), **weights)
-    assert_runs(model, x, x.astype(float) @ weight + bias)
+    axis = draw.one_of(None, -1, 3, 2)  # of a softmax
+
+    def function(x, w):
+        logits = ops.linear(same(x), w.weight, w.bias)
+        return logits if axis is None else torch.softmax(logits, axis)
+
+    expected = x.astype(float) @ weight + bias
+    if axis is not None:
+        expected = np.exp(expected) / np.exp(expected).sum(axis, keepdims=True)
+    assert_runs(optimized(function, **weights), x, expected)
 
 
 CHECKS = [dense, winograd, depthwise, separable, transposed, pooling, pyramid, linear]

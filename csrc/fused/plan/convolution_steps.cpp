@@ -230,6 +230,17 @@ at::Tensor linear(const Call& call, Context& context) {
             .epilogue = for_kernel(epilogue, context.arena),
             .out = out.mutable_data_ptr<float>(),
             .out_row_step = weight.size(1)});
+  // Over a recognizer's classes, this is the largest tensor, so it is overwritten.
+  if (context.next_softmax == -1 || context.next_softmax == out.dim() - 1) {
+    context.next_softmax.reset();
+    auto* const data = out.mutable_data_ptr<float>();
+    const double cost = 4 * kCostOfMoving * static_cast<double>(out.numel());
+    in_ranges(rows, cost, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        pixel_kernels().softmax(data + (row * sizes.back()), sizes.back());
+      }
+    });
+  }
   return out;
 }
 

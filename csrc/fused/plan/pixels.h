@@ -40,6 +40,8 @@ struct PixelKernels {
                      std::int64_t channels);
   // The epilogue after the bias. `out` may be `x`.
   void (*finish)(const float* x, const ConvolutionEpilogue& terms, float* out, std::int64_t floats);
+  // In place.
+  void (*softmax)(float* logits, std::int64_t count);
   // Adds each channel to its sum.
   void (*add_up)(Pixels from, float* sums, std::int64_t pixels, std::int64_t channels);
   // One row of the result from one sample, x. No window may hold only padding. `room` takes a row

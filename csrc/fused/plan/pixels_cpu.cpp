@@ -88,6 +88,32 @@ void interleave(Pixels from, int64_t channel_step, PixelRoom to, int64_t pixels,
   for_each_vector(done, floats, [&](auto lanes, int64_t i) { step.operator()<1>(lanes, i); });
 }
 
+[[gnu::flatten]] void softmax(float* logits, int64_t count) {
+  const int64_t whole = count / kLanes * kLanes;
+  V largest = simd::splat(logits[0]);
+  for (int64_t i = 0; i < whole; i += kLanes) {
+    const V next = simd::load(logits + i);
+    largest = next > largest ? next : largest;
+  }
+  float top = *std::max_element(logits + std::min(whole, count - 1), logits + count);
+  dense::for_each<kLanes>([&](int lane) { top = std::max(top, largest[lane]); });
+
+  constexpr float kUnderflows = -87;  // `exponential` itself never gives 0
+  simd::Vec<double> sums{};  // a float32 sum would lose small terms beside the largest
+  for_each_vector(0, count, [&](auto lanes, int64_t i) {
+    const V difference = lanes.load(logits + i) - top;
+    lanes.store(logits + i, difference < kUnderflows ? V{} : exponential(difference));
+    const auto [first, second] = simd::widen(lanes.load(logits + i));  // with zeros beyond the end
+    sums += first + second;
+  });
+  double total = 0;
+  dense::for_each<kLanes / 2>([&](int lane) { total += sums[lane]; });
+  const auto factor = static_cast<float>(1 / total);
+  for_each_vector(0, count, [&](auto lanes, int64_t i) {
+    lanes.store(logits + i, lanes.load(logits + i) * factor);
+  });
+}
+
 [[gnu::flatten]] void add_up(Pixels from, float* sums, int64_t pixels, int64_t channels) {
   constexpr int kAtOnce = 8;
   const auto step = [&]<int kPixels>() {
@@ -160,7 +186,7 @@ void pool(Pooling pooling, const DepthwiseShape& shape, const float* x, int64_t 
 
 template <elementwise::Isa kIsa>
 PixelKernels compiled_pixel_kernels() {
-  return {.open_gate = open_gate, .copy = copy, .interleave = interleave, .finish = finish, .add_up = add_up, .pool = pool};
+  return {.open_gate = open_gate, .copy = copy, .interleave = interleave, .finish = finish, .softmax = softmax, .add_up = add_up, .pool = pool};
 }
 
 template PixelKernels compiled_pixel_kernels<elementwise::kCompiledIsa>();

@@ -29,6 +29,7 @@ struct Parameter {
 };
 
 struct Step {
+  std::string name;
   c10::OperatorHandle handle;
   const Operator* own;
   Native native;
@@ -151,7 +152,7 @@ class Plan : public c10::BackendMeta {
     constexpr std::string_view kOwn = "paddle_compat::";
     const size_t dot = name.find('.');
     const std::string overload = dot == std::string::npos ? "" : name.substr(dot + 1);
-    Step step{.handle = c10::Dispatcher::singleton().findSchemaOrThrow(name.substr(0, dot).c_str(),
+    Step step{.name = name, .handle = c10::Dispatcher::singleton().findSchemaOrThrow(name.substr(0, dot).c_str(),
                                                                        overload.c_str()),
               .own = nullptr,
               .native = find_native(name)};
@@ -192,16 +193,21 @@ class Plan : public c10::BackendMeta {
     }
   }
 
-  // The next step as an epilogue of this one's result, if it can be one.
-  static std::optional<Epilogue> next_epilogue(const Step& step, const Stack& values,
-                                               Stack& stack) {
+  // Tells a step of the next one, if it may be able to apply that too.
+  static void offer_next(const Step& step, const Stack& values, Stack& stack, Context& context) {
     const Step* next = step.only_reader;
-    const bool takes_one = step.native.run == convolution || step.native.run == transposed_convolution;
-    if (!takes_one || next != &step + 1 || next->native.read_epilogue == nullptr) {
-      return std::nullopt;
+    if (next != &step + 1) {
+      return;
     }
-    read_arguments(*next, values, stack);
-    return next->native.read_epilogue({next->own, stack});
+    const NativeStep run = step.native.run;
+    if ((run == convolution || run == transposed_convolution) &&
+        next->native.read_epilogue != nullptr) {
+      read_arguments(*next, values, stack);
+      context.next = next->native.read_epilogue({next->own, stack});
+    } else if (run == linear && next->name == "aten::softmax.int") {
+      read_arguments(*next, values, stack);
+      context.next_softmax = stack[2].isNone() ? std::optional(stack[1].toInt()) : std::nullopt;
+    }
   }
 
   // Returns the index of the next step that is still to run.
@@ -209,18 +215,19 @@ class Plan : public c10::BackendMeta {
     const Step& step = steps_[index];
     size_t end = index + 1;
     c10::IValue result;
-    Context context{.arena = arena, .next = next_epilogue(step, values, stack)};
+    Context context{.arena = arena};
+    offer_next(step, values, stack, context);
     read_arguments(step, values, stack);
     if (step.native.run != nullptr) {
-      RECORD_FUNCTION("plan::" + step.handle.operator_name().name, &stack);
-      const bool has_next = context.next.has_value();
+      RECORD_FUNCTION("plan::" + step.name, &stack);
+      const bool has_next = context.has_next();
       const Step& last = has_next ? *step.only_reader : step;
       context.result_arena = last.is_result ? nullptr : arena;
       context.feeds_convolution =
           last.only_reader != nullptr && last.only_reader->native.run == convolution;
       if (at::Tensor out = step.native.run({step.own, stack}, context); out.defined()) {
         result = std::move(out);
-        end += has_next && !context.next.has_value() ? 1 : 0;
+        end += has_next && !context.has_next() ? 1 : 0;
       }
     }
     if (result.isNone()) {

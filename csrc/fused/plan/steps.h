@@ -29,8 +29,12 @@ struct Context {
   Arena* result_arena = nullptr;  // null if the result leaves the plan
   // The next step, if that alone reads the result. A step that applies it resets this.
   std::optional<Epilogue> next;
-  // Whether one convolution alone reads the result, or that of `next` if there is one.
+  // Likewise, if that step is a softmax: its axis.
+  std::optional<int64_t> next_softmax;
+  // Whether one convolution alone reads the result, or that of the next step if there is one.
   bool feeds_convolution = false;
+
+  bool has_next() const { return next.has_value() || next_softmax.has_value(); }
 };
 
 // It returns an undefined tensor where it does not apply, and the operator itself then runs.
