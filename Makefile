@@ -81,8 +81,8 @@ gpu-check:
 
 gpu-tests = OMP_NUM_THREADS=1 $(cuda-gpu)
 gpu-sanitizer = PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --error-exitcode 1 \
-  $(PY) -m pytest -q -m cuda tests/contract/test_values.py tests/ops/test_chains.py \
-  -k 'test_shapes or short_length or expanded or test_chains' $(ARGS)
+  $(PY) -m pytest -q -m cuda tests/contract/test_values.py tests/ops/test_epilogue.py \
+  -k 'test_shapes or short_length or expanded or test_epilogue' $(ARGS)
 gpu-operators = $(foreach dtype,float32 bfloat16,\
   $(PY) -m benchmarks operators --device cuda --log2-elements 28 --dtype $(dtype) --rounds 7 \
   --peers torch floor --json build/bench-cuda-$(dtype).json $(ARGS)$(newline))

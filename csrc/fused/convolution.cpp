@@ -9,6 +9,7 @@
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
+#include <ATen/autocast_mode.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/linear.h>
 
@@ -17,6 +18,8 @@
 #include "composite/plain.h"
 #include "core/tracking.h"
 #include "fused/activation.h"
+#include "fused/epilogue/epilogue.h"
+#include "fused/epilogue/loop.h"
 #include "fused/heap.h"
 
 namespace paddle_compat {
@@ -177,16 +180,40 @@ std::optional<at::Tensor> convolve_prepacked(const Conv2d& conv, std::string_vie
   return std::move(stack[0]).toTensor();
 }
 
+// Tensor cores read half types channels-last, and cuDNN transposes any other layout around each
+// call. The result keeps the layout, so only a model's input is ever copied. cuDNN adds a bias in a
+// launch of its own, which can as well apply the activation.
+at::Tensor convolve_on_cuda(Conv2d conv, Activation activation) {
+  const bool is_cast = channels::is_autocast_on(conv.x) && conv.x.scalar_type() != at::kDouble;
+  const auto dtype = is_cast ? at::autocast::get_autocast_dtype(at::kCUDA) : conv.x.scalar_type();
+  if (is_half(dtype) && conv.x.is_floating_point() && conv.weight.is_floating_point()) {
+    conv.x = conv.x.to(dtype, /*non_blocking=*/false, /*copy=*/false, kChannelsLast);
+    if (is_cast &&
+        !conv.weight.is_contiguous(kChannelsLast)) {  // one copy, where two would be made
+      conv.weight = conv.weight.to(dtype, /*non_blocking=*/false, /*copy=*/false, kChannelsLast);
+    }
+  }
+  if (activation == Activation::kNone || !conv.bias.defined() || !fits_together(conv)) {
+    return activated(conv.by_aten(), activation);
+  }
+  const at::Tensor bias = std::exchange(conv.bias, {});
+  return Epilogue{.bias = bias, .activation = activation}.apply(conv.by_aten());
+}
+
 TensorVector fused_conv2d(const Arguments& args) {
-  const std::string_view last = activation(args);
+  const Activation last = activation_of(args);
   const DataFormat format(args);
   const Conv2d conv = Conv2d::of(args);
+  if (conv.x.is_cuda() && is_plain(conv.x)) {
+    return {format.from_aten(convolve_on_cuda(conv, last))};
+  }
   if (!suits_onednn(conv)) {
     return {format.from_aten(activated(conv.by_aten(), last))};
   }
   keep_heap_between_calls();
-  if (args["constant_weight"].toBool()) {
-    if (const std::optional<at::Tensor> out = convolve_prepacked(conv, last)) {
+  if (args["constant_weight"].toBool() && last != Activation::kRelu6) {
+    if (const std::optional<at::Tensor> out =
+            convolve_prepacked(conv, args["activation"].toStringView())) {
       return {format.from_aten(*out)};
     }
   }

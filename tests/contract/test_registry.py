@@ -29,7 +29,7 @@ OF_DETECTORS_WITHOUT_COMPOSITES = {
     *("roi_align", "roi_align_grad", "psroi_pool", "psroi_pool_grad"),
 }
 # Only loaded models call these. Their tests are test_detection.py, test_sequences.py,
-# test_activations.py, test_chains.py, test_fused.py and those of the converters.
+# test_activations.py, test_epilogue.py, test_fused.py and those of the converters.
 OF_SAVED_MODELS = {
     *("abs_max", "dequantize", "fake_quantize", "observe_scale", "quantize"),
     *OF_DETECTORS,
@@ -87,7 +87,8 @@ def test_the_layers_samples_reach_every_other_operator():
             with Calls(), OurCalls() as inner:
                 Port().answer(case)
             names |= {str(func).split(".")[1] for func, _, _ in inner.calls}
-    composites = {each.name for each in ALL_OPERATORS if each.kind is Kind.COMPOSITE}
+    public = (each for each in ALL_OPERATORS if not each.name.startswith("_"))
+    composites = {each.name for each in public if each.kind is Kind.COMPOSITE}
     # The two ranks of test_distributed.py call the one that is missing.
     assert (composites | INSIDE_COMPOSITES) - OF_SAVED_MODELS - names == {"batch_norm_by"}
 

@@ -10,28 +10,12 @@ import torch
 from numpy.testing import assert_allclose
 
 from paddle_compat._models.converters import normalization
+from support.epilogues import ACTIVATIONS
 
 pytestmark = pytest.mark.every_torch
 
 ops = torch.ops.paddle_compat
 PACK, PACKED = "mkldnn::_reorder_convolution_weight", "mkldnn::_convolution_pointwise"
-
-
-def sigmoid(x):
-    return 1 / (1 + np.exp(-x))
-
-
-# Each with its derivative.
-ACTIVATIONS = {
-    "none": (lambda x: x, np.ones_like),
-    "relu": (lambda x: np.maximum(x, 0), lambda x: x > 0),
-    "sigmoid": (sigmoid, lambda x: sigmoid(x) * sigmoid(-x)),
-    "swish": (lambda x: x * sigmoid(x), lambda x: sigmoid(x) * (1 + x * sigmoid(-x))),
-    "hardswish": (
-        lambda x: x * np.clip(x + 3, 0, 6) / 6,
-        lambda x: np.where(abs(x) < 3, x / 3 + 0.5, x > 0),
-    ),
-}
 
 
 def convolved(x, weight, bias, stride=1, padding=0, groups=1):
@@ -228,14 +212,6 @@ def test_batch_norms_higher_derivatives(activation, training):
     torch.testing.assert_close(with_graph, plain)
     assert torch.autograd.gradcheck(twice, inputs, check_forward_ad=True, fast_mode=True)
     assert torch.autograd.gradgradcheck(twice, inputs, fast_mode=True)
-
-
-@pytest.mark.parametrize("activation", ["swish", "hardswish"])
-def test_batch_norm_saves_one_image(activation):
-    inputs, ranks = norm_operands(), []
-    with torch.autograd.graph.saved_tensors_hooks(lambda t: ranks.append(t.dim()), print):
-        fused_batch_norm(*inputs, activation, training=True)
-    assert ranks.count(4) == 1
 
 
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=str)

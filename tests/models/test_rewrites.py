@@ -15,8 +15,11 @@ from paddle_compat._models.rewrites import (
     chains,
     constants,
     convolutions,
+    direct,
+    epilogues,
     linear,
     selection,
+    shapes,
     unfusing,
 )
 
@@ -98,6 +101,14 @@ def chain(x, w):
     return ops.scale_shift(ops.hardswish(ops.scale_shift(x, w.a, w.b)), w.c, w.d)
 
 
+def image(x, w):
+    return conv(x, w.k1)
+
+
+def excited(x, w):
+    return x * ops.hardsigmoid(conv(x.mean([2, 3], True), w.k1, w.bias), 0.2, 0.5)
+
+
 def activated(x, w):
     return ops.fused_conv2d(x, w.k1, w.bias, activation="hardswish")
 
@@ -138,15 +149,55 @@ CASES = {
             None,
         ),
     ],
-    activations.fuse_into_batch_norm: [
-        (lambda x, w: ops.hardswish(norm(x, w)), "fused_batch_norm"),
-        (lambda x, w: functional.silu(norm(x, w, "NHWC")), "fused_batch_norm"),
+    epilogues.fuse_epilogues: [
+        (lambda x, w: ops.hardswish(norm(x, w)), "_batch_norm_epilogue"),
         (
-            lambda x, w: (lambda a, b: ops.hardswish(a) + b)(norm(x, w), norm(x + 5, w)),
-            "fused_batch_norm add batch_norm add",
+            lambda x, w: functional.silu(x + norm(conv(x, w.k1, w.bias), w)) + x,
+            "conv2d _batch_norm_epilogue",
         ),
-        (lambda x, w: torch.relu(norm(x, w)), None),
+        (
+            lambda x, w: (lambda a, b: ops.hardswish(a) + b)(norm(image(x, w), w), norm(x + 5, w)),
+            "conv2d _batch_norm_epilogue add batch_norm add",
+        ),
+        (
+            lambda x, w: (lambda a: a + conv(norm(x, w), w.k1).detach())(norm(x + 5, w)),
+            None,
+        ),
+        (lambda x, w: norm(x, w) + x.size(0), None),
+        (lambda x, w: functional.silu(norm(x, w, "NHWC")), None),
         (lambda x, w: shared(norm(x, w), ops.hardswish), None),
+        (
+            lambda x, w: (
+                ops.hardswish(w.a * conv(x, w.k1, w.bias) + w.b + x) * w.channels + w.d + x
+            ),
+            "conv2d _epilogue",
+        ),
+        (
+            lambda x, w: functional.hardtanh(conv(x, w.k1, w.bias) * w.a, 0.0, 6.0),
+            "conv2d _epilogue",
+        ),
+        (
+            lambda x, w: torch.relu(torch.sigmoid(transposed(x, w))),
+            "conv2d_transpose _epilogue relu",
+        ),
+        (lambda x, w: conv(x, w.k1, w.bias) + conv(x, w.k1, w.beta), "conv2d conv2d _epilogue"),
+        (lambda x, w: functional.hardtanh(conv(x, w.k1), 0.0, 5.0), None),
+        (lambda x, w: conv(x, w.k1, w.bias), None),
+        (lambda x, w: conv(x, w.k1) * w.bias, None),
+        (lambda x, w: conv(x, w.k1) * x, None),
+        (lambda x, w: (lambda y: y + y)(conv(x, w.k1)), None),
+        (lambda x, w: conv(x, w.k1) + x.mean([2, 3], True), None),
+        (lambda x, w: torch.relu(conv(x, w.k1, w.bias, data_format="NHWC")), None),
+        (lambda x, w: shared(conv(x, w.k1, w.bias), torch.relu), None),
+    ],
+    epilogues.fuse_gates: [
+        (lambda x, w: excited(image(x, w), w), "conv2d mean conv2d _gate"),
+        (lambda x, w: (lambda y: y + excited(y, w))(image(x, w)), "conv2d mean conv2d _gate"),
+        (lambda x, w: x + excited(image(x, w), w), "conv2d mean conv2d _gate add"),
+        (lambda x, w: conv(excited(image(x, w), w), w.k3), "conv2d mean conv2d _gate conv2d"),
+        (lambda x, w: torch.sigmoid(image(x, w).mean([2, 3], True)) * x, "conv2d mean _gate"),
+        (lambda x, w: x * torch.sigmoid(image(x, w)), None),
+        (lambda x, w: shared(torch.sigmoid(image(x, w).mean([2, 3], True)), lambda y: x * y), None),
     ],
     activations.pool_before_relu: [
         (lambda x, w: pooled(torch.relu(x), 1) * w.a, "max_pool2d relu mul"),
@@ -247,6 +298,10 @@ CASES = {
         (lambda x, w: w.call(formulas.stable_topk, x, 2, 1, True)[0], "checked_topk getitem"),
         (lambda x, w: x.topk(2)[0], None),
     ],
+    direct.call_directly: [
+        (lambda x, w: ops.hardswish(conv(x, w.k1)), "conv2d hardswish"),
+        (lambda x, w: ops.lerp(x, x * 2, 0.5), None),
+    ],
     convolutions.prepack_weights: [
         (lambda x, w: fused(x, w.k3), "prepacked_conv2d"),
         (lambda x, w: fused(x, x), None),
@@ -264,14 +319,14 @@ each_case = pytest.mark.parametrize(
 )
 
 
-FOR_TRAINING = {*rewrites.SIMPLIFICATIONS, *rewrites.TRAINING_FUSIONS, *rewrites.UNFUSING}
+FOR_TRAINING = {*rewrites.SIMPLIFICATIONS, *rewrites.EAGER_FUSIONS, *rewrites.UNFUSING}
 FOR_INFERENCE = {*rewrites.FOLDS, *rewrites.INFERENCE_FUSIONS}
 
 
 def before_and_after(rewrite, function):
     """Two GraphModules, since a LoadedModel would add fusions of its own."""
     results = []
-    for passes in ([], [rewrite]):
+    for passes in ([], [shapes.annotate, rewrite]):
         torch.manual_seed(0)
         model, graph = built(function)
         if rewrite not in FOR_TRAINING:
@@ -306,7 +361,26 @@ def everything_from(model):
 
 
 def test_every_pass_has_cases():
-    assert set(CASES) == FOR_TRAINING | FOR_INFERENCE
+    assert {*CASES, shapes.annotate} == FOR_TRAINING | FOR_INFERENCE
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda x, w: torch.relu(norm(image(x, w), w)) * 2, (None, 4, None, None)),
+        (lambda x, w: conv(image(x, w).mean([2, 3], True), w.k1) + w.a, (None, 4, 1, 1)),
+        (lambda x, w: conv(image(x, w).mean([2, 3], True), w.k1, padding=1), (None, 4, None, None)),
+        (lambda x, w: image(x, w).mean([2, 3], True) + w.bias, (None, 4, 1, 4)),
+        (lambda x, w: torch.cat([pooled(image(x, w), 0), x]), (None,) * 4),
+        (lambda x, w: image(x, w) + x.size(0), None),
+        (lambda x, w: image(x, w).mean([2, 3]), None),
+        (lambda x, w: torch.relu(x), None),
+    ],
+)
+def test_shapes(function, expected):
+    model, graph = built(function)
+    rewrites.rewrite(model, graph, [shapes.annotate])
+    assert graph.output_node().args[0].meta.get("shape") == expected
 
 
 @each_case

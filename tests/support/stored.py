@@ -9,8 +9,6 @@ import torch
 
 # The fused operators that 0.3.0 promised. Any later one has a private name.
 FUSED = {
-    "chain",
-    "chain_grad",
     "fused_batch_norm",
     "fused_conv2d",
     "scale_shift",

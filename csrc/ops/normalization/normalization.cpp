@@ -10,12 +10,31 @@
 #include <limits>
 
 #include "composite/attributes.h"
+#include "composite/plain.h"
 #include "composite/precision.h"
 #include "composite/straight_through.h"
 #include "ops/normalization/batch_norm.h"
 
 namespace paddle_compat {
 namespace {
+
+// The arguments of at::batch_norm. In training it moves `mean` and `variance` towards the batch's
+// mean and unbiased variance, by the share `step`.
+struct Normalization {
+  at::Tensor x;
+  at::Tensor weight;
+  at::Tensor bias;
+  at::Tensor mean;
+  at::Tensor variance;
+  bool training;
+  double epsilon;
+  double step = 1;
+
+  at::Tensor by_aten() const {
+    return at::batch_norm(x, weight, bias, mean, variance, training, step, epsilon,
+                          at::globalContext().userEnabledCuDNN());
+  }
+};
 
 // An axis of size 1 may have any stride, so a channels-last tensor can pass for a contiguous one.
 // ATen's backward pass on the CPU then takes x and its gradient for alike, and misreads one of
@@ -40,20 +59,27 @@ at::Tensor with_unmistakable_gradient(const Normalization& norm) {
   return sliced(norm.by_aten().movedim(1, -1)).movedim(-1, 1);
 }
 
-at::Tensor normalize(Normalization norm, const Epilogue& epilogue) {
+at::Tensor normalize(Normalization norm) {
   const at::Tensor image = norm.x;
   if (!may_be_misread(image)) {
-    return epilogue.normalize_and_apply(norm);
+    return norm.by_aten();
   }
   if (image.unsafeGetTensorImpl()->is_python_dispatch()) {
-    return epilogue.apply(with_unmistakable_gradient(norm));
+    return with_unmistakable_gradient(norm);
   }
   if (!c10::GradMode::is_enabled() ||
       image.suggest_memory_format() != at::MemoryFormat::Contiguous) {
-    return epilogue.normalize_and_apply(norm);
+    return norm.by_aten();
   }
   norm.x = image.flatten(2);  // with three axes there is only one layout
-  return epilogue.normalize_and_apply(norm).reshape_symint(image.sym_sizes());
+  return norm.by_aten().reshape_symint(image.sym_sizes());
+}
+
+// ATen updates a running statistic without counting a new version of it, and yet saves it. So this
+// counts the version, and gives ATen an alias that later updates leave valid.
+at::Tensor for_update(const at::Tensor& statistic) {
+  statistic.unsafeGetTensorImpl()->bump_version();
+  return statistic.variable_data();
 }
 
 // The arguments of a batch normalisation, checked.
@@ -83,9 +109,8 @@ class BatchNorm {
 
   at::Tensor per_channel(const at::Tensor& vector) const { return along_axis(vector, 1, x.dim()); }
 
-  at::Tensor by_fixed(const at::Tensor& mean, const at::Tensor& variance,
-                      const Epilogue& epilogue) const {
-    return normalize({x, weight, bias, mean, variance, /*training=*/false, epsilon}, epilogue);
+  at::Tensor by_fixed(const at::Tensor& mean, const at::Tensor& variance) const {
+    return normalize({x, weight, bias, mean, variance, /*training=*/false, epsilon});
   }
 
   // 1 if the running variance is the batch's biased one, and otherwise 0. It is a number so that it
@@ -105,19 +130,42 @@ class BatchNorm {
     return (x.sym_size(0) / too_large_for_cudnn).min(1);
   }
 
-  at::Tensor by_batch(std::string_view running_variance, const Epilogue& epilogue) const {
+  at::Tensor by_batch(std::string_view running_variance) const {
     // One value a channel has no variance, and Paddle passes it through.
     if (TORCH_GUARD_OR_FALSE(count().sym_le(1))) {
-      return epilogue.apply(unchanged());
+      return unchanged();
+    }
+    const c10::SymInt biased = is_biased(running_variance);
+    if (is_plain(x) && biased == 0) {  // then ATen's kernel makes Paddle's update
+      return normalize({x, weight, bias, for_update(running_mean), for_update(running_var),
+                        /*training=*/true, epsilon, 1 - momentum});
     }
     const at::Tensor mean = at::zeros_like(running_mean);
     const at::Tensor variance = at::zeros_like(running_var);
-    at::Tensor out =
-        normalize({x, weight, bias, mean, variance, /*training=*/true, epsilon}, epilogue);
-    const c10::SymInt biased = is_biased(running_variance);
+    at::Tensor out = normalize({x, weight, bias, mean, variance, /*training=*/true, epsilon});
     update(mean,
            biased.maybe_as_int() == 0 ? variance : variance.sub(variance.div(count()), biased));
     return out;
+  }
+
+  // With the epilogue in one kernel, unless ATen too needs only one call.
+  std::optional<at::Tensor> fused(Epilogue epilogue, bool training,
+                                  std::string_view running_variance) const {
+    if (!is_plain(x) || (training && count() <= 1)) {
+      return std::nullopt;
+    }
+    const bool keeps_unbiased = is_biased(running_variance) == 0;
+    if (epilogue.is_affine() && (!training || keeps_unbiased)) {
+      return std::nullopt;
+    }
+    epilogue.scale = weight;
+    epilogue.shift = bias;
+    return epilogue.fused(x, {.running_mean = running_mean,
+                              .running_var = running_var,
+                              .epsilon = epsilon,
+                              .training = training,
+                              .momentum = momentum,
+                              .keeps_unbiased = keeps_unbiased});
   }
 
   // Paddle's momentum weighs the old value.
@@ -148,7 +196,7 @@ class BatchNorm {
 };
 
 TensorVector plain_batch_norm(const Arguments& args) {
-  return {batch_norm(args, Epilogue())};
+  return {batch_norm(args, {})};
 }
 
 // A training step by statistics that the caller has found, as from several processes. They get
@@ -207,27 +255,24 @@ TensorVector spectral_norm(const Arguments& args) {
 
 }  // namespace
 
-at::Tensor Normalization::by_aten() const {
-  return at::batch_norm(x, weight, bias, mean, variance, training, /*momentum=*/1, epsilon,
-                        at::globalContext().userEnabledCuDNN());
-}
-
 at::Tensor batch_norm(const Arguments& args, const Epilogue& epilogue) {
-  const BatchNorm norm(args);
+  BatchNorm norm(args);
   const std::string_view running_variance =
       choice(args, "running_variance", {"auto", "biased", "unbiased"});
   const bool training = args["training"].toBool();
-  if (args["use_global_stats"].toOptional<bool>().value_or(!training)) {
-    return norm.format.from_aten(norm.by_fixed(norm.running_mean, norm.running_var, epilogue));
+  const bool is_fixed = args["use_global_stats"].toOptional<bool>().value_or(!training);
+  if (is_fixed || training) {
+    if (const std::optional<at::Tensor> out = norm.fused(epilogue, !is_fixed, running_variance)) {
+      return norm.format.from_aten(*out);
+    }
   }
-  if (training) {
-    return norm.format.from_aten(norm.by_batch(running_variance, epilogue));
+  norm.x = epilogue.add_bias(norm.x);
+  at::Tensor out = is_fixed ? norm.by_fixed(norm.running_mean, norm.running_var)
+                            : norm.by_batch(running_variance);
+  if (!is_fixed && !training) {  // Paddle's backward pass takes the running statistics all the same
+    out = straight_through(norm.by_fixed(norm.running_mean.clone(), norm.running_var.clone()), out);
   }
-  // Outside training, Paddle's backward pass takes the running statistics all the same.
-  const at::Tensor value = norm.by_batch(running_variance, Epilogue());
-  const at::Tensor surrogate =
-      norm.by_fixed(norm.running_mean.clone(), norm.running_var.clone(), Epilogue());
-  return norm.format.from_aten(epilogue.apply(straight_through(surrogate, value)));
+  return norm.format.from_aten(epilogue.finish(out));
 }
 
 TORCH_LIBRARY_FRAGMENT(paddle_compat, m) {

@@ -87,7 +87,7 @@ return self._plain_forward({inputs})
     def _fuse(self, graph: fx.Graph) -> None:
         from paddle_compat._models import rewrites
 
-        rewrites.rewrite(self, graph, rewrites.TRAINING_FUSIONS)
+        rewrites.rewrite(self, graph, rewrites.EAGER_FUSIONS)
 
     def _runs_fused(self, *inputs: Tensor) -> bool:
         return not (_is_captured(inputs) or torch.jit.is_tracing())
@@ -125,11 +125,33 @@ if not torch.jit.is_scripting():
     return self._watched_forward({inputs})
 return self._fused_forward({inputs})
 """
+    _eager_forward = None
 
     def _watched_forward(self, *inputs: Tensor) -> Any:
         """See Note [Edits of packed weights]."""
         own_class: Any = type(self)
+        if any(isinstance(each, Tensor) and each.is_cuda for each in inputs):
+            return own_class._eager_forward(self, *inputs)
         return own_class._fused_forward(with_current_weights(self), *inputs)
+
+    def recompile(self) -> fx.graph.PythonCode:
+        code = super().recompile()
+        if self.graph.nodes:
+            own_class: Any = type(self)
+            eager = copy.deepcopy(self.graph)
+            Fusing._fuse(self, eager)
+            own_class._eager_forward = _function_of(eager)
+        return code
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "Optimized":
+        """cuDNN wants half-precision weights channels-last, and would copy others at each call."""
+
+        def converted(tensor: Tensor) -> Tensor:
+            new = fn(tensor)
+            suits = new.is_cuda and new.dim() == 4 and new.dtype in (torch.half, torch.bfloat16)
+            return new.contiguous(memory_format=torch.channels_last) if suits else new
+
+        return super()._apply(converted, recurse)
 
     def train(self, mode: bool = True) -> "Optimized":
         """It stays in eval mode, so that it can be a frozen part of a model that trains."""

@@ -2,9 +2,10 @@
 
 Note [Rewrites]
 A pass is a function of an Editor. It finds a pattern, checks that no other node reads the steps
-inside it, and puts a faster equivalent in its place. A graph carries no shapes, so a pass knows
-only the weights' and what follows from them. Graphs have no side effects but BatchNorm's updates.
-See also Note [Plain and fused graphs], in _models/generated.py.
+inside it, and puts a faster equivalent in its place. A pass knows the weights' shapes, and after
+`shapes.annotate` what follows from them. A fused operator checks its tensors again when it runs,
+and takes the plain steps if they do not suit it. Graphs have no side effects but BatchNorm's
+updates. See also Note [Plain and fused graphs], in _models/generated.py.
 """
 
 from collections.abc import Callable, Iterable
@@ -18,8 +19,11 @@ from paddle_compat._models.rewrites import (
     chains,
     constants,
     convolutions,
+    direct,
+    epilogues,
     linear,
     selection,
+    shapes,
     unfusing,
 )
 from paddle_compat._models.rewrites.editor import Editor
@@ -45,14 +49,19 @@ FOLDS: tuple[Pass, ...] = (
     unfusing.split_scale_shift,
 )
 
-# These two lists make the graph that an eager call runs. They add nothing to the module.
-TRAINING_FUSIONS: tuple[Pass, ...] = (
+# The remaining lists add nothing to the module. These passes leave a convolution at most one call
+# of elementwise work.
+EPILOGUES: tuple[Pass, ...] = (
+    shapes.annotate,
+    epilogues.fuse_gates,
+    epilogues.fuse_epilogues,
     chains.fuse_scale_shift,
     chains.fuse_scaled_hardswish,
-    activations.fuse_into_batch_norm,
     convolutions.free_layouts,
-    selection.check_for_ties,
 )
+# For the graph that an eager call runs.
+EAGER_FUSIONS: tuple[Pass, ...] = (*EPILOGUES, selection.check_for_ties, direct.call_directly)
+# For an optimized model's TorchScript, which may name only the fused operators of 0.3.0.
 INFERENCE_FUSIONS: tuple[Pass, ...] = (
     convolutions.free_layouts,
     activations.fuse_into_convolution,

@@ -3,11 +3,12 @@
 from typing import Any
 
 import torch
+from torch import fx
 from torch.nn import functional
 
-from paddle_compat._models.rewrites.editor import Editor, arguments, is_inner_call, ops
+from paddle_compat._models.rewrites.editor import Editor, arguments, is_call, is_inner_call, ops
 
-# By their names in csrc/fused/activation.h.
+# Those that `fused_conv2d` had in 0.3.0, by their names in csrc/fused/activation.h.
 FUNCTIONS: dict[str, Any] = {
     "relu": torch.relu,
     "sigmoid": torch.sigmoid,
@@ -16,23 +17,21 @@ FUNCTIONS: dict[str, Any] = {
 }
 
 
-def _fuse(editor: Editor, before: Any, fused: Any, *activations: str) -> None:
-    names = {FUNCTIONS[name]: name for name in activations}
-    for node in editor.calls(*names):
-        step: Any = node.args[0]
-        if is_inner_call(step, before) and arguments(step).get("activation", "none") == "none":
-            step.target = fused
-            # It keeps the step's place, as the order of a shared BatchNorm's updates matters.
-            editor.replace(node, editor.call_again(step, step, activation=names[node.target]))
+def name_of(node: fx.Node) -> str | None:
+    """The activation that the node is, if a fused operator can end in it."""
+    if is_call(node, functional.hardtanh):
+        return (
+            "relu6" if (node.kwargs.get("min_val"), node.kwargs.get("max_val")) == (0, 6) else None
+        )
+    return next((name for name, each in FUNCTIONS.items() if is_call(node, each)), None)
 
 
 def fuse_into_convolution(editor: Editor) -> None:
-    _fuse(editor, ops.fused_conv2d, ops.fused_conv2d, *FUNCTIONS)
-
-
-def fuse_into_batch_norm(editor: Editor) -> None:
-    """Only those that would save their input for the backward pass."""
-    _fuse(editor, ops.batch_norm, ops.fused_batch_norm, "swish", "hardswish")
+    names = {function: name for name, function in FUNCTIONS.items()}
+    for node in editor.calls(*names):
+        conv: Any = node.args[0]
+        if is_inner_call(conv, ops.fused_conv2d) and arguments(conv)["activation"] == "none":
+            editor.replace(node, editor.call_again(conv, conv, activation=names[node.target]))
 
 
 def pool_before_relu(editor: Editor) -> None:

@@ -1,4 +1,4 @@
-"""Passes that find the chains of Note [Chains], in csrc/fused/chains/chains.h."""
+"""Passes that fuse a learned scale and shift of one number each, as PP-OCRv4 has many of."""
 
 import operator
 from typing import Any

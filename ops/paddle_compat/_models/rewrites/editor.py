@@ -119,6 +119,8 @@ class Editor:
     def replace(self, node: fx.Node, new: fx.Node) -> None:
         """Also erases whatever only `node` needed."""
         node.replace_all_uses_with(new)
+        if "shape" in node.meta:
+            new.meta["shape"] = node.meta["shape"]
         unused = [node]
         while unused:
             inputs = unused[-1].all_input_nodes
