@@ -10,17 +10,14 @@
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <ATen/autocast_mode.h>
-#include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/linear.h>
 
-#include <mutex>
-
 #include "composite/plain.h"
-#include "core/tracking.h"
 #include "fused/activation.h"
 #include "fused/epilogue/epilogue.h"
 #include "fused/epilogue/loop.h"
 #include "fused/heap.h"
+#include "fused/plan/steps.h"
 
 namespace paddle_compat {
 namespace {
@@ -42,69 +39,6 @@ bool is_one_pixel(const Conv2d& conv) {
 // A channels-last image with its rows dealt out to `batch` samples. It is a view.
 at::Tensor with_batch(const at::Tensor& x, int64_t batch) {
   return x.permute({0, 2, 3, 1}).reshape({batch, -1, x.size(3), x.size(1)}).permute({0, 3, 1, 2});
-}
-
-// The operators that Inductor uses for the same purpose. They are private, and not in every build.
-struct OneDnnOperators {
-  std::optional<c10::OperatorHandle> pack = find("mkldnn::_reorder_convolution_weight");
-  std::optional<c10::OperatorHandle> convolve = find("mkldnn::_convolution_pointwise");
-
-  static std::optional<c10::OperatorHandle> find(const char* name) {
-    return c10::Dispatcher::singleton().findSchema({name, ""});
-  }
-};
-
-// A weight in oneDNN's own layout. It hangs on the weight, so it is freed with it, and the module
-// holds only ordinary tensors, which can be copied, saved and moved.
-struct PackedWeight : c10::BackendMeta {
-  // What the copy was made from and for. The best layout depends on the image's shape.
-  struct Key {
-    const void* data;
-    int64_t version;
-    int threads;
-    at::DimVector sizes;  // x's, the weight's and its strides, and the window's
-
-    bool operator==(const Key&) const = default;
-  };
-
-  PackedWeight(Key key, at::Tensor packed, const c10::Storage& source)
-      : key(std::move(key)), packed(std::move(packed)), source(source.getWeakStorageImpl()) {}
-
-  Key key;
-  at::Tensor packed;
-  c10::weak_intrusive_ptr<c10::StorageImpl> source;  // once freed, its address may be another's
-};
-
-at::Tensor packed_weight(const Conv2d& conv, const c10::OperatorHandle& pack) {
-  const at::Tensor& weight = conv.weight;
-  PackedWeight::Key key{.data = weight.const_data_ptr(),
-                        .version = weight._version(),
-                        .threads = at::get_num_threads(),
-                        .sizes = {conv.groups}};
-  for (const at::IntArrayRef part :
-       std::initializer_list<at::IntArrayRef>{conv.x.sizes(), weight.sizes(), weight.strides(),
-                                              conv.stride, conv.padding, conv.dilation}) {
-    key.sizes.append(part.begin(), part.end());
-  }
-  static std::mutex mutex;  // several threads may run one model
-  c10::TensorImpl& owner = *weight.unsafeGetTensorImpl();
-  {
-    const std::scoped_lock lock(mutex);
-    const auto* kept = dynamic_cast<const PackedWeight*>(owner.get_backend_meta());
-    if (kept != nullptr && kept->key == key && !kept->source.expired()) {
-      return kept->packed;
-    }
-    // Packing asks for a writable pointer. If the weight is marked copy-on-write, as an eager call
-    // of an optimized model leaves it, two threads must not be the first to ask.
-    static_cast<void>(weight.mutable_data_ptr());
-  }
-  std::vector<c10::IValue> stack{weight,        conv.padding, conv.stride,
-                                 conv.dilation, conv.groups,  conv.x.sizes()};
-  pack.callBoxed(stack);
-  const std::scoped_lock lock(mutex);
-  owner.set_backend_meta(
-      c10::make_intrusive<PackedWeight>(std::move(key), stack[0].toTensor(), weight.storage()));
-  return stack[0].toTensor();
 }
 
 // oneDNN's operator checks less than ATen's, whose messages are the better ones for the rest.
@@ -153,33 +87,6 @@ at::Tensor convolve_in_best_layout(Conv2d conv) {
   return conv.by_aten();
 }
 
-// For a weight that does not change: oneDNN's reordered copy of it is kept for later calls, and
-// `activation`, by oneDNN's name, is applied in the same pass. Returns nothing where that cannot be
-// done or would be slower, and where a derivative is wanted.
-std::optional<at::Tensor> convolve_prepacked(const Conv2d& conv, std::string_view activation) {
-  static const OneDnnOperators operators;
-  const at::Tensor& bias = conv.bias.defined() ? conv.bias : conv.weight;
-  // An inference tensor has no version to tell of a change.
-  if (!operators.pack || !operators.convolve || is_one_pixel(conv) || conv.weight.is_inference() ||
-      needs_gradient(conv.x, conv.weight, bias) || has_tangent(conv.x, conv.weight, bias) ||
-      !c10::impl::tls_is_dispatch_key_excluded(c10::DispatchKey::AutocastCPU)) {
-    return std::nullopt;
-  }
-  const at::AutoDispatchBelowADInplaceOrView no_autograd;
-  std::vector<c10::IValue> stack{conv.x.contiguous(kChannelsLast),
-                                 packed_weight(conv, *operators.pack),
-                                 conv.bias.defined() ? conv.bias.contiguous() : c10::IValue(),
-                                 conv.padding,
-                                 conv.stride,
-                                 conv.dilation,
-                                 conv.groups,
-                                 activation,
-                                 c10::List<std::optional<at::Scalar>>(),
-                                 c10::IValue()};
-  operators.convolve->callBoxed(stack);
-  return std::move(stack[0]).toTensor();
-}
-
 // Tensor cores read half types channels-last, and cuDNN transposes any other layout around each
 // call. The result keeps the layout, so only a model's input is ever copied. cuDNN adds a bias in a
 // launch of its own, which can as well apply the activation.
@@ -200,7 +107,14 @@ at::Tensor convolve_on_cuda(Conv2d conv, Activation activation) {
   return Epilogue{.bias = bias, .activation = activation}.apply(conv.by_aten());
 }
 
+// An optimized model's TorchScript sets `constant_weight`, and so gets a plan's kernels.
 TensorVector fused_conv2d(const Arguments& args) {
+  if (args["constant_weight"].toBool() && !channels::is_autocast_on(args.tensor("x"))) {
+    plan::Context alone;
+    if (at::Tensor out = plan::convolution({&args.op(), args.values()}, alone); out.defined()) {
+      return {std::move(out)};
+    }
+  }
   const Activation last = activation_of(args);
   const DataFormat format(args);
   const Conv2d conv = Conv2d::of(args);
@@ -211,12 +125,6 @@ TensorVector fused_conv2d(const Arguments& args) {
     return {format.from_aten(activated(conv.by_aten(), last))};
   }
   keep_heap_between_calls();
-  if (args["constant_weight"].toBool() && last != Activation::kRelu6) {
-    if (const std::optional<at::Tensor> out =
-            convolve_prepacked(conv, args["activation"].toStringView())) {
-      return {format.from_aten(*out)};
-    }
-  }
   return {format.from_aten(activated(convolve_in_best_layout(conv), last))};
 }
 

@@ -1,7 +1,5 @@
 """The routes that make convolution, BatchNorm and pooling faster or leaner, against NumPy."""
 
-import copy
-import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -15,7 +13,6 @@ from support.epilogues import ACTIVATIONS
 pytestmark = pytest.mark.every_torch
 
 ops = torch.ops.paddle_compat
-PACK, PACKED = "mkldnn::_reorder_convolution_weight", "mkldnn::_convolution_pointwise"
 
 
 def convolved(x, weight, bias, stride=1, padding=0, groups=1):
@@ -97,38 +94,7 @@ def test_the_result_is_channels_last_unless_onednn_is_off():
     inputs, options = operands("3x3", torch.contiguous_format)
     assert fused_conv2d(*inputs, **options).is_contiguous(memory_format=torch.channels_last)
     with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
-        assert fused_conv2d(*inputs, **options, constant_weight=True).is_contiguous()
-
-
-def test_a_weight_is_packed_again_only_when_something_changes():
-    """This also fails if torch's two private operators have moved."""
-    (x, weight, bias), _ = operands("3x3")
-
-    def packs(image=x, kernel=weight):
-        results = []
-        names = operators_of(
-            lambda: results.append(fused_conv2d(image, kernel, bias, constant_weight=True))
-        )
-        assert_allclose(results[0], convolved(image, kernel, bias), atol=1e-5)
-        assert PACKED in names
-        return PACK in names
-
-    assert [packs(), packs()] == [True, False]
-    weight.mul_(2)
-    assert [packs(), packs(x[:1]), packs(x[:1])] == [True, True, False]
-    weight.data = torch.randn_like(weight)
-    assert packs(x[:1])
-    assert packs(x[:1], copy.deepcopy(weight).neg_())
-    assert packs(x[:1], pickle.loads(pickle.dumps(weight)))
-
-
-def test_a_weight_made_in_inference_mode_is_never_stale():
-    with torch.inference_mode():
-        inputs, _ = operands("3x3")
-        for _ in range(2):
-            inputs[1].add_(1)
-            out = fused_conv2d(*inputs, constant_weight=True)
-            assert_allclose(out, convolved(*inputs), atol=1e-4)
+        assert fused_conv2d(*inputs, **options).is_contiguous()
 
 
 def test_threads_share_a_weight():

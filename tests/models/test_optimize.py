@@ -2,7 +2,6 @@
 
 import copy
 
-import numpy as np
 import pytest
 import torch
 
@@ -94,7 +93,7 @@ def restored(model):
     other = optimized()
     for tensor in other.state_dict().values():
         tensor.zero_()
-    other(*SAMPLE.inputs())  # which packs the zeros
+    other(*SAMPLE.inputs())
     other.load_state_dict(model.state_dict())
     return other
 
@@ -156,24 +155,14 @@ def through_data(model):
     model.get_buffer(first_kernel(model)).data[1, 2, 1, 1] += 3
 
 
-def through_numpy(model):
-    model.state_dict()[first_kernel(model)].numpy()[1, 2, 1, 1] += 3
-
-
 def by_new_data(model):
-    """From a model that has run, whose weights are watched too."""
-    other, name = optimized(), first_kernel(model)
-    other.load_state_dict(model.state_dict())
-    through_data(other)
-    other(*SAMPLE.inputs())
-    model.get_buffer(name).data = other.get_buffer(name).data
+    weight = model.get_buffer(first_kernel(model))
+    weight.data = weight + torch.randn_like(weight)
 
 
-def through_a_model_with_the_same_tensors(model):
-    other = optimized()
-    other.load_state_dict(model.state_dict(), assign=True)
-    through_data(other)
-    other(*SAMPLE.inputs())
+def by_a_new_buffer(model):
+    weight = model.get_buffer(first_kernel(model))
+    setattr(model, first_kernel(model), weight + torch.randn_like(weight))
 
 
 def first_kernel(model):
@@ -191,28 +180,22 @@ def assert_uses_its_present_weights(model, edit):
         torch.testing.assert_close(after, fresh(*SAMPLE.inputs()), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize(
-    "edit", [through_data, through_numpy, by_new_data, through_a_model_with_the_same_tensors]
-)
+@pytest.mark.parametrize("edit", [through_data, by_new_data, by_a_new_buffer])
 def test_an_edit_that_changes_no_version_is_noticed(edit):
     assert_uses_its_present_weights(optimized(), edit)
 
 
-def test_an_edit_of_shared_memory_is_noticed():
+@pytest.mark.parametrize(
+    "convert",
+    [torch.nn.Module.share_memory, pytest.param(scripted, marks=skips.needs_torchscript)],
+)
+def test_an_edit_that_torch_cannot_see_is_noticed(convert):
     """The array is made beforehand, so torch sees as little as of another process's write."""
-    model = optimized()
-    model(*SAMPLE.inputs())
-    array = model.share_memory().get_buffer(first_kernel(model)).numpy()
-    assert_uses_its_present_weights(model, lambda _: np.add.at(array, (1, 2, 1, 1), 3))
-
-
-@pytest.mark.parametrize("is_shared", [False, True])
-def test_weights_are_packed_once(is_shared):
-    model = optimized().share_memory() if is_shared else optimized()
-
-    def packings():
-        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
-            model(*SAMPLE.inputs())
-        return sum("_reorder_convolution_weight" in each.name for each in profile.events())
-
-    assert (packings(), packings()) == (2 if torch.backends.mkldnn.is_available() else 0, 0)
+    model = convert(optimized())
+    array = model.state_dict()[first_kernel(model)].numpy()
+    before = model(*SAMPLE.inputs())
+    array[1, 2, 1, 1] += 3
+    fresh = optimized()
+    fresh.load_state_dict(model.state_dict())
+    assert (model(*SAMPLE.inputs()) - before).abs().max() > 1e-4
+    torch.testing.assert_close(model(*SAMPLE.inputs()), fresh(*SAMPLE.inputs()))

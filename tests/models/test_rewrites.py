@@ -302,8 +302,8 @@ CASES = {
         (lambda x, w: ops.hardswish(conv(x, w.k1)), "conv2d hardswish"),
         (lambda x, w: ops.lerp(x, x * 2, 0.5), None),
     ],
-    convolutions.prepack_weights: [
-        (lambda x, w: fused(x, w.k3), "prepacked_conv2d"),
+    convolutions.mark_constant_weights: [
+        (lambda x, w: fused(x, w.k3), "fused_conv2d"),
         (lambda x, w: fused(x, x), None),
     ],
 }

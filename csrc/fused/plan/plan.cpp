@@ -219,7 +219,7 @@ class Plan : public c10::BackendMeta {
     offer_next(step, values, stack, context);
     read_arguments(step, values, stack);
     if (step.native.run != nullptr) {
-      RECORD_FUNCTION("plan::" + step.name, &stack);
+      RECORD_FUNCTION("plan::" + step.name, stack);
       const bool has_next = context.has_next();
       const Step& last = has_next ? *step.only_reader : step;
       context.result_arena = last.is_result ? nullptr : arena;

@@ -9,7 +9,7 @@ the fused operators of 0.3.0, and may name no others.
 """
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
@@ -17,7 +17,6 @@ import torch
 from torch import Tensor, fx
 
 from paddle_compat._models import pickling
-from paddle_compat._models.watching import with_current_weights
 from paddle_compat._torch import private
 
 # The key of the graph in a pickle's state. No attribute can have this name.
@@ -125,14 +124,29 @@ if not torch.jit.is_scripting():
     return self._watched_forward({inputs})
 return self._fused_forward({inputs})
 """
-    _eager_forward = None
+    _eager_forward = _planned = None
 
     def _watched_forward(self, *inputs: Tensor) -> Any:
-        """See Note [Edits of packed weights]."""
+        """An eager call. On the CPU it runs plans; see Note [Plans]."""
         own_class: Any = type(self)
-        if any(isinstance(each, Tensor) and each.is_cuda for each in inputs):
+        tensors = [each for each in inputs if isinstance(each, Tensor)]
+        if any(each.is_cuda for each in tensors):
             return own_class._eager_forward(self, *inputs)
-        return own_class._fused_forward(with_current_weights(self), *inputs)
+        if _suit_plans(tensors, self._buffers.values()):
+            if own_class._planned is None:
+                own_class._planned = self._plan()
+            forward, buffer_names = own_class._planned
+            if self._buffers.keys() >= buffer_names:
+                return forward(self, *inputs)
+        return own_class._fused_forward(self, *inputs)
+
+    def _plan(self) -> tuple[Callable[..., Any], set[str]]:
+        """The function, and the names that it looks up among the buffers."""
+        from paddle_compat._models import rewrites
+
+        graph = copy.deepcopy(self.graph)
+        rewrites.rewrite(self, graph, rewrites.PLANS)
+        return _function_of(graph), set(self._buffers)
 
     def recompile(self) -> fx.graph.PythonCode:
         code = super().recompile()
@@ -140,7 +154,7 @@ return self._fused_forward({inputs})
             own_class: Any = type(self)
             eager = copy.deepcopy(self.graph)
             Fusing._fuse(self, eager)
-            own_class._eager_forward = _function_of(eager)
+            own_class._eager_forward, own_class._planned = _function_of(eager), None
         return code
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "Optimized":
@@ -189,6 +203,16 @@ def public_class(module: _Module) -> type[_Module]:
 def _is_captured(inputs: Sequence[Tensor]) -> bool:
     """Whether torch.compile, torch.export or torch.fx is recording the call."""
     return torch.compiler.is_compiling() or any(isinstance(each, fx.Proxy) for each in inputs)
+
+
+def _suit_plans(inputs: list[Tensor], buffers: Iterable[Tensor | None]) -> bool:
+    """Whether the tensors are ordinary, and nothing would miss the operators that a plan hides."""
+    return (
+        not (private.has_modes() or private.is_transforming() or torch.is_autocast_enabled("cpu"))
+        and {*map(type, inputs), *map(type, buffers)} == {Tensor}
+        and all(each.is_cpu for each in inputs)
+        and not (torch.is_grad_enabled() and any(each.requires_grad for each in inputs))
+    )
 
 
 def _with_body(plain: fx.Graph, body: str) -> fx.Graph:

@@ -18,9 +18,9 @@ from paddle_compat._models.names import Namespace
 def optimize(module: torch.nn.Module) -> OptimizedModel:
     """Returns a faster copy of a model from ``load_model``, which computes what its eval mode does.
 
-    Constants, BatchNorms, scales and biases are folded into the weights, and on the CPU each
-    convolution keeps its weight in the layout that oneDNN wants. Nothing is compiled, and sizes
-    that varied still do. The copy has no parameters and no hooks, and stays in eval mode.
+    Constants, BatchNorms, scales and biases are folded into the weights, and on the CPU the graph
+    runs in one C++ call. Nothing is compiled, and sizes that varied still do, at no extra cost.
+    The copy has no parameters and no hooks, and stays in eval mode.
 
     Raises:
         TypeError: If the module is not one that ``load_model`` returned.
@@ -33,7 +33,7 @@ def optimize(module: torch.nn.Module) -> OptimizedModel:
     model = OptimizedModel()
     model.paddle_names = {}
     model.input_names, model.output_names = dict(module.input_names), list(module.output_names)
-    # A packed weight needs a version counter, which a tensor made in inference mode lacks.
+    # Outside inference mode, a tensor made in it could be neither edited nor saved for a gradient.
     with torch.inference_mode(False), torch.no_grad(), torch.autocast("cpu", enabled=False):
         _fill(model, module, module.graph)
     return model

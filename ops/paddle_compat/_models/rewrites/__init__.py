@@ -22,6 +22,7 @@ from paddle_compat._models.rewrites import (
     direct,
     epilogues,
     linear,
+    plans,
     selection,
     shapes,
     unfusing,
@@ -61,13 +62,20 @@ EPILOGUES: tuple[Pass, ...] = (
 )
 # For the graph that an eager call runs.
 EAGER_FUSIONS: tuple[Pass, ...] = (*EPILOGUES, selection.check_for_ties, direct.call_directly)
+# For an eager call of an optimized model on the CPU.
+PLANS: tuple[Pass, ...] = (
+    *EPILOGUES,
+    selection.check_for_ties,
+    plans.run_in_plans,
+    direct.call_directly,
+)
 # For an optimized model's TorchScript, which may name only the fused operators of 0.3.0.
 INFERENCE_FUSIONS: tuple[Pass, ...] = (
     convolutions.free_layouts,
     activations.fuse_into_convolution,
     chains.fuse_scale_shift,
     chains.fuse_scaled_hardswish,
-    convolutions.prepack_weights,
+    convolutions.mark_constant_weights,
     selection.check_for_ties,
 )
 

@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from torch import Tensor, fx
 
-from paddle_compat import _direct
 from paddle_compat._models import control_flow
 from paddle_compat._models.rewrites.editor import (
     Editor,
@@ -87,37 +86,8 @@ def free_layouts(editor: Editor) -> None:
     editor.end_with("contiguous", lambda result: result in affected and not is_call(result, jagged))
 
 
-def prepacked_conv2d(
-    x: Tensor,
-    weight: Tensor,
-    bias: Tensor | None,
-    stride: list[int],
-    padding: list[int],
-    padding_algorithm: str,
-    dilation: list[int],
-    groups: int,
-    data_format: str,
-    activation: str,
-) -> Tensor:
-    """An optimized model's convolution. It avoids torch.ops, which adds about 3 µs a call."""
-    return _direct.fused_conv2d(
-        x,
-        weight,
-        bias,
-        stride,
-        padding,
-        padding_algorithm,
-        dilation,
-        groups,
-        data_format,
-        activation,
-        True,
-    )
-
-
-def prepack_weights(editor: Editor) -> None:
-    """Lets the back end keep its own copy of each constant weight, in the layout that it wants."""
+def mark_constant_weights(editor: Editor) -> None:
+    """Such a convolution gets the CPU kernels for inference, which apply its activation too."""
     for node in editor.calls(ops.fused_conv2d):
-        if Convolution.of(editor, node):
-            *given, _ = arguments(node).values()
-            editor.replace(node, editor.call(node, prepacked_conv2d, *given))
+        if Convolution.of(editor, node) and not arguments(node)["constant_weight"]:
+            editor.replace(node, editor.call_again(node, node, constant_weight=True))
