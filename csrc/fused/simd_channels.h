@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "elementwise/simd_memory.h"
+#include "fused/epilogue/formulas.h"
 
 namespace paddle_compat::simd::inline PADDLE_COMPAT_ISA_NAMESPACE {
 
@@ -18,6 +19,14 @@ PADDLE_COMPAT_INLINE void unroll(const Body& body) {
   }(std::make_integer_sequence<int, kCount>{});
 }
 
+inline constexpr int kLineFloats = 16;  // in a cache line
+
+// Asks for a line in the second-level cache. It may lie outside the array.
+PADDLE_COMPAT_INLINE void prefetch(const float* array, std::int64_t index) {
+  const std::uintptr_t address = std::bit_cast<std::uintptr_t>(array) + (index * sizeof(float));
+  __builtin_prefetch(std::bit_cast<const void*>(address), /*rw=*/0, /*locality=*/2);
+}
+
 // a*b + c, fused where that is fast. Only for results that may differ between instruction sets.
 PADDLE_COMPAT_INLINE Vec<float> multiply_add(Vec<float> a, Vec<float> b, Vec<float> c) {
 #ifdef PADDLE_COMPAT_AVX512
@@ -27,6 +36,15 @@ PADDLE_COMPAT_INLINE Vec<float> multiply_add(Vec<float> a, Vec<float> b, Vec<flo
 #else
   return (a * b) + c;
 #endif
+}
+
+// `activate` for a convolution's sum, whose last bit depends on the instruction set anyway. That
+// allows a hardswish with fewer instructions and no division.
+PADDLE_COMPAT_INLINE Vec<float> activate_sum(Vec<float> sum, Activation activation) {
+  if (activation == Activation::kHardSwish) {
+    return sum * HardSigmoid::value(sum, splat(1.0F / 6), splat(0.5F));
+  }
+  return activate(sum, activation);
 }
 
 // Loads and stores whole vectors.

@@ -148,11 +148,12 @@ def depthwise(draw):
 
 
 def separable(draw):
-    """The second convolution computes the first one's rows as it needs them."""
-    channels, second = draw.one_of(*CHANNELS), draw.one_of([1, 1], [1, 1], [1, 3], [3, 3])
+    """In so large an image, the second convolution computes the first one's rows as it goes."""
+    channels, second = draw.one_of(*CHANNELS[4:]), draw.one_of([1, 1], [1, 1], [1, 3], [3, 3])
     size, window = any_window(draw, [3, 3])
+    size += np.multiply(window["stride"], int((2**14 / channels) ** 0.5) + 1)
     x, filters = draw.normal(2, channels, *size), draw.weight(channels, 1, 3, 3)
-    weight, padding = draw.weight(draw.one_of(*CHANNELS), channels, *second), [1] * 4
+    weight, padding = draw.weight(draw.one_of(5, 17), channels, *second), [1] * 4
     model = optimized(
         lambda x, w: conv(
             torch.relu(conv(x, w.filters, groups=channels, **window)), w.weight, padding=padding

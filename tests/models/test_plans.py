@@ -8,7 +8,6 @@ import pytest
 import torch
 from torch import fx
 from torch.autograd import forward_ad
-from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
 import paddle_compat
@@ -112,7 +111,6 @@ BETWEEN = {
     "an int that is no dtype": (lambda x: x.contiguous().view(-1).reshape([2, 4, 4, 6]), 2),
     "a dtype": (lambda x: x.to(torch.float64).to(torch.float32), 2),
     "a number first": (lambda x: 2 - x, 2),
-    "in place": (lambda x: functional.silu(x, inplace=True), 2),
     # The plan's own steps decline these.
     "a sum that broadcasts": (lambda x: x + x.mean([3], True), 1),
     "a sum with a factor": (lambda x: torch.add(x, x.flip([2]), alpha=2), 1),

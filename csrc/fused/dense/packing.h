@@ -44,6 +44,9 @@ PADDLE_COMPAT_INLINE void for_each_column(const float* weight, int64_t columns, 
   }
   int64_t column = 0;
   for (; column + 4 <= columns; column += 4) {
+    for_each<4 * kLanes / simd::kLineFloats>([&](int line) {  // the next vector's rows, in order
+      simd::prefetch(rows[0], ((columns + column) * kLanes) + (int64_t{line} * simd::kLineFloats));
+    });
     std::array<V, 4> quads;
     for_each<4>([&](int i) { quads[i] = load_quads(rows.data() + i, column); });
     const V low01 = shuffle_quads<0, 4, 1, 5>(quads[0], quads[1]);
@@ -84,6 +87,7 @@ inline void pack_matrix(const float* weight, int64_t in, int64_t row_step, Panel
                         float* packed) {
   visit_width(panel, [&]<int kVectors>(auto lanes) {
     for (int64_t k = 0; k < in; ++k) {
+      simd::prefetch(weight, (k * row_step) + panel.first_out + (2 * kVectors * kLanes));
       for_each<kVectors>([&](int v) {
         simd::store(packed + (((k * kVectors) + v) * kLanes),
                     lanes.load(weight + (k * row_step) + panel.first_of(v)));

@@ -109,7 +109,7 @@ PADDLE_COMPAT_INLINE void finish(Tile<kPixels, kVectors>& tile, const Convolutio
   const auto apply = [&](Activation activation) {
     if (terms.activation == activation) {
       for_each<kPixels, kVectors>(
-          [&](int p, int v) { tile[p][v] = activate(tile[p][v], activation); });
+          [&](int p, int v) { tile[p][v] = simd::activate_sum(tile[p][v], activation); });
     }
   };
   add(terms.addend);

@@ -47,11 +47,12 @@ class Winograd {
         filter += kLanes;
       });
       for (int64_t k = 0; k < in; ++k) {
-        transform<3, 4>([&](int i, int j) { return simd::load(work + (((k * 9) + (i * 3) + j) * kLanes)); },
-                        of_filter,
-                        [&](int i, int j, V point) {
-                          simd::store(packed + (((((i * 4) + j) * in) + k) * width) + (v * kLanes), point);
-                        });
+        transform<3, 4>(
+            [&](int i, int j) { return simd::load(work + (((k * 9) + (i * 3) + j) * kLanes)); },
+            [](const auto& g) { return of_filter(g); },
+            [&](int i, int j, V point) {
+              simd::store(packed + (((((i * 4) + j) * in) + k) * width) + (v * kLanes), point);
+            });
       }
     }
   }
@@ -70,19 +71,19 @@ class Winograd {
 
  private:
   static constexpr int64_t kPoints = 16;
-  static constexpr int64_t kLine = 16;  // floats in a cache line
+  static constexpr int64_t kLine = simd::kLineFloats;
   static constexpr int64_t kProductStep = (kPoints * 4 * kLanes) + kLine;
 
-  static std::array<V, 4> of_filter(const std::array<V, 3>& g) {
+  PADDLE_COMPAT_INLINE static std::array<V, 4> of_filter(const std::array<V, 3>& g) {
     const V ends = g[0] + g[2];
     return {g[0], (ends + g[1]) * 0.5F, (ends - g[1]) * 0.5F, g[2]};
   }
 
-  static std::array<V, 4> of_input(const std::array<V, 4>& d) {
+  PADDLE_COMPAT_INLINE static std::array<V, 4> of_input(const std::array<V, 4>& d) {
     return {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]};
   }
 
-  static std::array<V, 2> of_product(const std::array<V, 4>& m) {
+  PADDLE_COMPAT_INLINE static std::array<V, 2> of_product(const std::array<V, 4>& m) {
     return {m[0] + m[1] + m[2], m[1] - m[2] - m[3]};
   }
 
@@ -114,10 +115,10 @@ class Winograd {
         const int64_t channel = std::min(k, in - kLanes);
         const float* const from = positions[square].in + channel;
         float* const to = inputs + (square * square_step_) + channel;
-        transform<4, 4>([&](int i, int j) { return simd::load(from + (i * row_step) + (j * in)); },
-                        of_input, [&](int i, int j, V point) {
-                          simd::store(to + (((i * 4) + j) * point_step), point);
-                        });
+        transform<4, 4>(
+            [&](int i, int j) { return simd::load(from + (i * row_step) + (j * in)); },
+            [](const auto& d) { return of_input(d); },
+            [&](int i, int j, V point) { simd::store(to + (((i * 4) + j) * point_step), point); });
       }
     }
   }
@@ -171,7 +172,8 @@ class Winograd {
         const float* const from = products + (square * kProductStep) + (v * kLanes);
         transform<4, 2>(
             [&](int i, int j) { return simd::load(from + (((i * 4) + j) * kVectors * kLanes)); },
-            of_product, [&](int i, int j, V sum) { pixels[3 - (i * 2) - j][v] = sum + bias[v]; });
+            [](const auto& m) { return of_product(m); },
+            [&](int i, int j, V sum) { pixels[3 - (i * 2) - j][v] = sum + bias[v]; });
       });
       finish<4, kVectors>(pixels, terms, lanes, out,
                           [&](int p, int v) { return places[p] + channels[v]; });

@@ -118,6 +118,13 @@ struct Convolve {
     const V start = bias != nullptr ? lanes.load(bias + channel) : V{};
     unroll<kTile>([&](auto pixel) { sums[pixel] = start; });
     window.for_each_run([&](int64_t in_offset, int64_t column, int64_t weight_offset) {
+      // The processor cannot foresee so many streams. Over its channels, a tile asks for the next
+      // tile's new inputs in order.
+      constexpr int kNewColumns = W::kColumns - W::kTaps + 1;
+      const int64_t ahead =
+          in_offset + (W::kColumns * window.row.channels) + (channel * kNewColumns);
+      unroll<kNewColumns * kLanes / simd::kLineFloats>(
+          [&](auto line) { simd::prefetch(in, ahead + (line * simd::kLineFloats)); });
       std::array<V, W::kTaps> taps;
       unroll<W::kTaps>([&](auto tap) {
         taps[tap] =
@@ -273,7 +280,7 @@ template <Activation kActivation>
     if (terms.addend != nullptr) {
       value += lanes.load(terms.addend + i);
     }
-    value = activate(value, kActivation);
+    value = simd::activate_sum(value, kActivation);
     if (is_scaled) {
       value = simd::multiply_add(value, scale, shift);
     }

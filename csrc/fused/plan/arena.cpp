@@ -29,8 +29,9 @@ at::Tensor inside(const std::shared_ptr<c10::DataPtr>& buffer, size_t offset, si
       static_cast<char*>(buffer->get()) + offset, new Owner(buffer),
       [](void* owner) { delete static_cast<Owner*>(owner); }, at::kCPU);
   c10::Storage storage(c10::Storage::use_byte_size_t(), bytes, std::move(data));
-  return at::detail::make_tensor<c10::TensorImpl>(
-      std::move(storage), c10::DispatchKeySet(c10::DispatchKey::CPU), caffe2::TypeMeta::Make<float>());
+  return at::detail::make_tensor<c10::TensorImpl>(std::move(storage),
+                                                  c10::DispatchKeySet(c10::DispatchKey::CPU),
+                                                  caffe2::TypeMeta::Make<float>());
 }
 
 }  // namespace

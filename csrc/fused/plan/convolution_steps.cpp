@@ -1,5 +1,7 @@
 // A plan's convolutions and matrix products.
 
+#include <c10/util/accumulate.h>
+
 #include <algorithm>
 
 #include "elementwise/cpu_loop.h"
@@ -21,7 +23,8 @@ bool is_bias(const at::Tensor& bias, int64_t channels) {
 Epilogue take_epilogue(const at::Tensor& bias, Activation activation, at::IntArrayRef sizes,
                        Context& context) {
   const bool joins = context.next.has_value() && activation == Activation::kNone &&
-                     !(bias.defined() && context.next->bias.defined()) && fits(*context.next, sizes);
+                     !(bias.defined() && context.next->bias.defined()) &&
+                     fits(*context.next, sizes);
   if (!joins) {
     return {.bias = bias, .activation = activation};
   }
@@ -72,7 +75,9 @@ at::Tensor depthwise(Image x, const at::Tensor& weight, const DepthwiseShape& sh
   const at::Tensor filters = taps_first(weight, context.arena);
   const ConvolutionEpilogue terms = for_kernel(epilogue, context.arena);
   const std::array sizes{x.batch(), shape.channels, shape.height.out, shape.width.out};
-  if (context.feeds_convolution && !context.next.has_value()) {
+  constexpr int64_t kStaysInCache = 1 << 15;  // floats
+  if (context.feeds_convolution && !context.has_next() &&
+      c10::multiply_integers(sizes) > kStaysInCache) {
     // Only a convolution reads it, and its room for a row has no gaps between the pixels.
     const auto write = [=, keeps_alive = epilogue](int64_t sample, int64_t row, PixelRoom to) {
       DepthwiseShape one_row = shape;
@@ -104,7 +109,8 @@ bool fits_together(const Conv2d& conv) {
 // The dense kernel copies the padding, and every row between a window's taps.
 bool is_moderate(const WindowAxis& axis) {
   constexpr int64_t kMost = 256;
-  return axis.out > 0 && std::max({axis.stride, axis.dilation, axis.padding, axis.out - axis.in}) <= kMost;
+  return axis.out > 0 &&
+         std::max({axis.stride, axis.dilation, axis.padding, axis.out - axis.in}) <= kMost;
 }
 
 }  // namespace

@@ -22,10 +22,11 @@ PADDLE_COMPAT_INLINE void for_each_vector(int64_t begin, int64_t end, const Body
 [[gnu::flatten]] void open_gate(const float* logits, const Gate& gate, float* factors,
                                 int64_t channels) {
   for_each_vector(0, channels, [&](auto lanes, int64_t c) {
-    const V logit = lanes.load(logits + c) + (gate.bias == nullptr ? V{} : lanes.load(gate.bias + c));
-    const V factor = gate.is_hard
-                         ? HardSigmoid::value(logit, simd::splat(gate.slope), simd::splat(gate.offset))
-                         : logistic(logit);
+    const V logit =
+        lanes.load(logits + c) + (gate.bias == nullptr ? V{} : lanes.load(gate.bias + c));
+    const V factor =
+        gate.is_hard ? HardSigmoid::value(logit, simd::splat(gate.slope), simd::splat(gate.offset))
+                     : logistic(logit);
     lanes.store(factors + c, gate.adds_x ? factor + 1 : factor);
   });
 }
@@ -99,7 +100,7 @@ void interleave(Pixels from, int64_t channel_step, PixelRoom to, int64_t pixels,
   dense::for_each<kLanes>([&](int lane) { top = std::max(top, largest[lane]); });
 
   constexpr float kUnderflows = -87;  // `exponential` itself never gives 0
-  simd::Vec<double> sums{};  // a float32 sum would lose small terms beside the largest
+  simd::Vec<double> sums{};           // a float32 sum would lose small terms beside the largest
   for_each_vector(0, count, [&](auto lanes, int64_t i) {
     const V difference = lanes.load(logits + i) - top;
     lanes.store(logits + i, difference < kUnderflows ? V{} : exponential(difference));
@@ -186,7 +187,13 @@ void pool(Pooling pooling, const DepthwiseShape& shape, const float* x, int64_t 
 
 template <elementwise::Isa kIsa>
 PixelKernels compiled_pixel_kernels() {
-  return {.open_gate = open_gate, .copy = copy, .interleave = interleave, .finish = finish, .softmax = softmax, .add_up = add_up, .pool = pool};
+  return {.open_gate = open_gate,
+          .copy = copy,
+          .interleave = interleave,
+          .finish = finish,
+          .softmax = softmax,
+          .add_up = add_up,
+          .pool = pool};
 }
 
 template PixelKernels compiled_pixel_kernels<elementwise::kCompiledIsa>();

@@ -38,6 +38,12 @@ struct Step {
   // The step that alone reads the result, once and as its first argument.
   const Step* only_reader = nullptr;
   bool is_result = false;
+
+  // A graph ends by making its results contiguous, which most are already.
+  bool leaves_plan() const {
+    return is_result || (only_reader != nullptr && only_reader->is_result &&
+                         only_reader->name == "aten::contiguous");
+  }
 };
 
 c10::TypePtr element_type(const c10::Argument& argument) {
@@ -152,7 +158,8 @@ class Plan : public c10::BackendMeta {
     constexpr std::string_view kOwn = "paddle_compat::";
     const size_t dot = name.find('.');
     const std::string overload = dot == std::string::npos ? "" : name.substr(dot + 1);
-    Step step{.name = name, .handle = c10::Dispatcher::singleton().findSchemaOrThrow(name.substr(0, dot).c_str(),
+    Step step{.name = name,
+              .handle = c10::Dispatcher::singleton().findSchemaOrThrow(name.substr(0, dot).c_str(),
                                                                        overload.c_str()),
               .own = nullptr,
               .native = find_native(name)};
@@ -222,7 +229,7 @@ class Plan : public c10::BackendMeta {
       RECORD_FUNCTION("plan::" + step.name, stack);
       const bool has_next = context.has_next();
       const Step& last = has_next ? *step.only_reader : step;
-      context.result_arena = last.is_result ? nullptr : arena;
+      context.result_arena = last.leaves_plan() ? nullptr : arena;
       context.feeds_convolution =
           last.only_reader != nullptr && last.only_reader->native.run == convolution;
       if (at::Tensor out = step.native.run({step.own, stack}, context); out.defined()) {
@@ -276,9 +283,10 @@ std::tuple<std::vector<at::Tensor>, std::vector<int64_t>> run_plan(const at::Ten
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(paddle_compat, m) {
-  m.def("_new_plan(int argument_count, Any[] constants, str[] operators, int[][][] arguments, "
-        "int[] results) -> Tensor",
-        torch::CppFunction::makeFromBoxedFunction<new_plan>());
+  m.def(
+      "_new_plan(int argument_count, Any[] constants, str[] operators, int[][][] arguments, "
+      "int[] results) -> Tensor",
+      torch::CppFunction::makeFromBoxedFunction<new_plan>());
   m.def("_run_plan(Tensor plan, Tensor[] tensors, int[] integers) -> (Tensor[], int[])", run_plan);
 }
 

@@ -16,10 +16,9 @@ constexpr auto kChannelsLast = at::MemoryFormat::ChannelsLast;
 
 // Whether it is absent, or a number for each of an image's channels.
 bool is_per_channel(const at::Tensor& vector, int64_t channels) {
-  return !vector.defined() ||
-         (is_readable(vector) && vector.numel() == channels &&
-          (vector.dim() == 1 ||
-           ((vector.dim() == 3 || vector.dim() == 4) && vector.size(-3) == channels)));
+  return !vector.defined() || (is_readable(vector) && vector.numel() == channels &&
+                               (vector.dim() == 1 || ((vector.dim() == 3 || vector.dim() == 4) &&
+                                                      vector.size(-3) == channels)));
 }
 
 // Whether it is absent, or one number that adds no axis to an image.
