@@ -12,6 +12,7 @@ from paddle_compat._models.optimizing import frozen_copy
 from paddle_compat._models.rewrites import (
     activations,
     affine,
+    attention,
     chains,
     constants,
     convolutions,
@@ -103,6 +104,14 @@ def chain(x, w):
 
 def image(x, w):
     return conv(x, w.k1)
+
+
+def forked(x, w):
+    return ops.scale_shift(x, w.a, w.b), x
+
+
+def projected(x):
+    return x.reshape([4, 2, 4, 4]).permute([1, 0, 2, 3])
 
 
 def excited(x, w):
@@ -297,6 +306,23 @@ CASES = {
     selection.check_for_ties: [
         (lambda x, w: w.call(formulas.stable_topk, x, 2, 1, True)[0], "checked_topk getitem"),
         (lambda x, w: x.topk(2)[0], None),
+    ],
+    epilogues.fuse_forks: [
+        (
+            lambda x, w: forked(ops._epilogue(x, w.bias, activation="relu"), w),
+            "_forked_epilogue getitem getitem",
+        ),
+        (lambda x, w: forked(ops._epilogue(x, w.bias, w.c), w), None),
+        (lambda x, w: forked(torch.relu(x), w), None),
+    ],
+    attention.unbind_projections: [
+        (
+            lambda x, w: (lambda y: y[1,] @ y[0,])(projected(x)),
+            "reshape permute contiguous unbind getitem getitem matmul",
+        ),
+        (lambda x, w: (lambda y: y[1,] @ y[1,])(projected(x)), None),
+        (lambda x, w: (lambda y: y[1,] @ y[0,] + y)(projected(x)), None),
+        (lambda x, w: (lambda y: (y[1,], y[0,]))(projected(x)), None),
     ],
     direct.call_directly: [
         (lambda x, w: ops.hardswish(conv(x, w.k1)), "conv2d hardswish"),

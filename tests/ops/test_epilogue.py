@@ -177,6 +177,44 @@ def test_views(layout, device):
         check_gate(operands(shape, ["logits"], *options) | as_x, "sigmoid")
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_second_backward_pass_and_one_without_a_counter(dtype, device):
+    """On CUDA the last block to finish adds up the sums, or else another launch does."""
+    given = operands((2, 40, 9, 9), ["bias", "scale"], dtype, device, torch.channels_last)
+    given["out_shift"] = drawn((1,), dtype, device).requires_grad_()
+    out, g = ops._epilogue(**given, activation="swish"), torch.randn_like(given["x"])
+    first, second = (
+        torch.autograd.grad(out, [*given.values()], g, retain_graph=True) for _ in range(2)
+    )
+    assert all(map(torch.equal, first, second))
+    saved = [given.get(name) for name in ("x", *VECTORS)]
+    wanted = [each is not None for each in (*saved, None, None)]
+    with torch.no_grad():
+        found = ops._fused_epilogue_grad(*saved, *[None] * 7, g, "swish", False, 0.0, wanted)
+    torch.testing.assert_close([each for each in found if each is not None], list(first))
+    check_epilogue(given, "swish")
+
+
+@pytest.mark.parametrize("trains", [False, True])
+def test_a_result_with_and_without_its_last_steps(trains, device):
+    given = operands((2, 4, 3, 3), ["bias", "out_scale", "out_shift"], "float64", device)
+    with torch.set_grad_enabled(trains):
+        found = ops._forked_epilogue(*given.values(), "hardswish")
+    exactly = [(name, exact(each)) for name, each in given.items()]
+    for out, steps in zip(found, (exactly, exactly[:2]), strict=True):
+        assert out.requires_grad == trains
+        assert_allclose(exact(out), epilogues.epilogue(dict(steps), 0, "hardswish")[0])
+
+
+@pytest.mark.parametrize("layout", LAYOUTS, ids=str)
+def test_statistics_far_from_zero(layout):
+    x = (torch.randn(2, 3, 200, 200) + 1000).contiguous(memory_format=layout)
+    mean, variance = torch.zeros(2, 3)
+    ops.batch_norm(x, mean, variance, momentum=0.0, training=True)
+    assert_allclose(mean, exact(x).mean((0, 2, 3)), rtol=2e-7)
+    assert_allclose(variance, exact(x).var((0, 2, 3)), rtol=2e-6)
+
+
 @pytest.mark.parametrize("shape", [(9, 5), (3, 4, 5), (2, 3, 2, 3, 2)], ids=str)
 def test_batch_norm_of_other_ranks(shape):
     check_norm(operands(shape, NORM_STEPS), "relu", training=True)
@@ -344,7 +382,7 @@ def test_the_inner_operators_refuse_what_the_kernels_would_misread():
         lambda: ops._fused_epilogue(x, torch.ones(2), *[None] * 8, *settings),
         lambda: ops._fused_epilogue(x, *[None] * 5, other, *[None] * 3, *settings),
         lambda: ops._fused_epilogue(x, *[None] * 9, "none", True, 0.0, 0.0, False),
-        lambda: ops._fused_epilogue_grad(other, *[None] * 11, x, *settings[:3], [True] * 8),
+        lambda: ops._fused_epilogue_grad(other, *[None] * 12, x, *settings[:3], [True] * 8),
         lambda: ops._fused_gate(x, other, None, "sigmoid", 0.0, 0.0, False, False),
     ]:
         with pytest.raises(RuntimeError, match="the kernels do not take these tensors"):

@@ -85,6 +85,11 @@ c10::IValue on_host(const c10::IValue& argument) {
 }
 
 Stack call_cpu_kernel(const c10::OperatorHandle& op, Stack stack) {
+  // CUDA's kernel gives a half type's statistics in float32, and the CPU's would round them.
+  if (op.schema().name() == "aten::batch_norm_update_stats" &&
+      stack[0].toTensor().element_size() == 2) {
+    stack[0] = stack[0].toTensor().to(at::kFloat);
+  }
   op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack);
   return stack;
 }

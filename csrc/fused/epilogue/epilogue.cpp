@@ -3,6 +3,7 @@
 #include <ATen/ops/batch_norm_update_stats.h>
 #include <ATen/ops/var_mean.h>
 
+#include "core/tracking.h"
 #include "fused/activation.h"
 #include "fused/epilogue/loop.h"
 #include "ops/normalization/batch_norm.h"
@@ -56,12 +57,20 @@ void check_suits(const Arguments& args, bool suits) {
 }
 
 // The mean and the biased variance, in at least float32.
-std::tuple<at::Tensor, at::Tensor> statistics_of(const at::Tensor& x) {
-  if (x.is_cpu() && is_half(x.scalar_type())) {  // there they get the running statistics' dtype
-    const at::Tensor unused = x.new_zeros({2, x.size(1)}, at::kFloat);
-    return at::batch_norm_update_stats(x, unused[0], unused[1], 0);
+std::tuple<at::Tensor, at::Tensor> statistics_of(const at::Tensor& x,
+                                                 const channels::Settings& settings) {
+  if (x.is_cuda()) {
+    return at::batch_norm_update_stats(x, {}, {}, 0);
   }
-  return at::batch_norm_update_stats(x, {}, {}, 0);
+  Call call{.pass = Pass::kMoments, .settings = settings, .like = x, .inputs = {x}};
+  at::Tensor& mean = call.parameters[channels::Moments::kMean];
+  mean = x.new_zeros({x.size(1)}, compute_dtype(x.scalar_type()));
+  call.results_like = {mean};
+  mean = channels::by_kernels(call).results[0];
+  call.results_like = {mean, mean};
+  // The second pass also finds what rounding lost in the first.
+  const auto [outputs, results] = channels::by_kernels(call);
+  return {mean.add_(results[0]), results[1]};
 }
 
 TensorVector forward(const Arguments& args) {
@@ -73,12 +82,14 @@ TensorVector forward(const Arguments& args) {
   call.wanted_outputs = {true};
   check_suits(args, suits_kernels(x, call.parameters, call.inputs));
   if (!call.settings.training) {
-    return {channels::by_kernels(call).outputs[0], {}, {}};
+    call.counter = channels::new_counter(x, call.parameters);
+    return {channels::by_kernels(call).outputs[0], {}, {}, call.counter};
   }
   check_suits(args, is_statistic_for(running_mean, x) && is_statistic_for(running_var, x));
   using Steps = channels::EpilogueValue;
   auto& parameters = call.parameters;
-  std::tie(parameters[Steps::kMean], parameters[Steps::kVariance]) = statistics_of(x);
+  std::tie(parameters[Steps::kMean], parameters[Steps::kVariance]) =
+      statistics_of(x, call.settings);
   parameters[Steps::kRunningMean] = running_mean;
   parameters[Steps::kRunningVariance] = running_var;
   call.results_like = {running_mean, running_var};
@@ -87,8 +98,10 @@ TensorVector forward(const Arguments& args) {
   if (args["keeps_unbiased"].toBool()) {
     call.settings.variance_correction = call.settings.count / (call.settings.count - 1);
   }
-  return {channels::by_kernels(call).outputs[0], parameters[Steps::kMean],
-          parameters[Steps::kVariance]};
+  return {channels::by_kernels(call).outputs[0],
+          parameters[Steps::kMean],
+          parameters[Steps::kVariance],
+          {}};
 }
 
 // Where the result says as much as x or the addend, it is saved in their place, since the next
@@ -129,6 +142,7 @@ TensorVector gradients(const Arguments& args, const at::Tensor& mean, const at::
   Call call = call_of(args, Pass::kEpilogueGradient, kept.defined() ? kept : g, mean, variance);
   call.inputs = {g, x, out.defined() ? out : optional_tensor(args, "addend")};
   call.settings.from_result = out.defined();
+  call.counter = optional_tensor(args, "counter");
   check_suits(args, run == channels::by_aten || suits_kernels(g, call.parameters, call.inputs));
 
   using Steps = channels::NormGradient;
@@ -212,6 +226,33 @@ TensorVector epilogue(const Arguments& args) {
                    .residual = given("residual"),
                    .activation = activation_of(args)}
               .apply(args.tensor("x"))};
+}
+
+// With out_scale and out_shift, and without. Only one result of a kernel can have a gradient.
+TensorVector forked_epilogue(const Arguments& args) {
+  const at::Tensor& x = args.tensor("x");
+  const Epilogue first{.bias = optional_tensor(args, "bias"), .activation = activation_of(args)};
+  const Epilogue second{.scale = args.tensor("out_scale"), .shift = args.tensor("out_shift")};
+  const std::array all{x, first.bias, second.scale, second.shift};
+  const auto is_constant = [&](const at::Tensor& each) {
+    return !each.defined() ||
+           (!needs_gradient(each) && (each.dtype() == x.dtype() || channels::is_autocast_on(x)));
+  };
+  if (channels::are_plain(all) && std::ranges::all_of(all, is_constant) &&
+      suits_kernels(x, at::TensorList(all).slice(1), {})) {
+    const auto [scaled, activated] =
+        channels::by_kernels(
+            {.pass = Pass::kEpilogueValue,
+             .settings = {.activation = first.activation},
+             .like = x,
+             .inputs = {x},
+             .parameters = {first.bias, {}, {}, {}, {}, second.scale, second.shift},
+             .wanted_outputs = {true, true}})
+            .outputs;
+    return {scaled, activated};
+  }
+  const at::Tensor activated = first.apply(x);
+  return {second.apply(activated), activated};
 }
 
 // scale_shift and scaled_hardswish, whose coefficients broadcast as torch's operands do.
@@ -314,23 +355,23 @@ std::optional<at::Tensor> Epilogue::fused(const at::Tensor& x, const Statistics&
 }
 
 TORCH_LIBRARY_FRAGMENT(paddle_compat, m) {
-  define(
-      m,
-      {.operands = kResidual + 1,
-       .forward = {"_fused_epilogue(Tensor x, Tensor? bias, Tensor? scale, Tensor? shift, "
-                   "Tensor? out_scale, Tensor? out_shift, Tensor? addend, Tensor? residual, "
-                   "Tensor(a!)? running_mean, Tensor(b!)? running_var, str activation, "
-                   "bool training, float epsilon, float momentum, bool keeps_unbiased) "
-                   "-> (Tensor out, Tensor mean, Tensor variance)",
-                   forward, nullptr},
-       .gradient = {"_fused_epilogue_grad(Tensor? x, Tensor? bias, Tensor? scale, Tensor? shift, "
-                    "Tensor? out_scale, Tensor? out_shift, Tensor? addend, "
-                    "Tensor? running_mean, Tensor? running_var, Tensor? out, Tensor? mean, "
-                    "Tensor? variance, Tensor out_grad, str activation, bool training, "
-                    "float epsilon, bool[8] output_mask) "
-                    "-> (Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor)",
-                    gradient, gradient_composite},
-       .unread = unread});
+  define(m,
+         {.operands = kResidual + 1,
+          .forward = {"_fused_epilogue(Tensor x, Tensor? bias, Tensor? scale, Tensor? shift, "
+                      "Tensor? out_scale, Tensor? out_shift, Tensor? addend, Tensor? residual, "
+                      "Tensor(a!)? running_mean, Tensor(b!)? running_var, str activation, "
+                      "bool training, float epsilon, float momentum, bool keeps_unbiased) "
+                      "-> (Tensor out, Tensor mean, Tensor variance, Tensor counter)",
+                      forward, nullptr},
+          .gradient =
+              {"_fused_epilogue_grad(Tensor? x, Tensor? bias, Tensor? scale, Tensor? shift, "
+               "Tensor? out_scale, Tensor? out_shift, Tensor? addend, "
+               "Tensor? running_mean, Tensor? running_var, Tensor? out, Tensor? mean, "
+               "Tensor? variance, Tensor? counter, Tensor out_grad, str activation, bool training, "
+               "float epsilon, bool[8] output_mask) "
+               "-> (Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor)",
+               gradient, gradient_composite},
+          .unread = unread});
   define_composite(m,
                    "_epilogue(Tensor x, Tensor? bias=None, Tensor? scale=None, Tensor? shift=None, "
                    "Tensor? addend=None, Tensor? out_scale=None, Tensor? out_shift=None, "
@@ -350,6 +391,10 @@ TORCH_LIBRARY_FRAGMENT(paddle_compat, m) {
                    "str running_variance, Tensor? x_bias, Tensor? addend, Tensor? residual, "
                    "str activation) -> Tensor",
                    batch_norm_epilogue);
+  define_composite(m,
+                   "_forked_epilogue(Tensor x, Tensor? bias, Tensor out_scale, Tensor out_shift, "
+                   "str activation) -> (Tensor, Tensor)",
+                   forked_epilogue);
   define_composite(m, "scale_shift(Tensor x, Tensor scale, Tensor shift) -> Tensor", scaled);
   define_composite(m,
                    "scaled_hardswish(Tensor x, Tensor scale, Tensor shift, Tensor out_scale, "

@@ -40,7 +40,8 @@ TensorVector forward(const Arguments& args) {
   Call call = call_of(args, Pass::kGateValue, args.tensor("x"), channels::by_kernels);
   call.inputs = {call.like};
   call.wanted_outputs = {true};
-  return {channels::by_kernels(call).outputs[0]};
+  call.counter = channels::new_counter(call.like, call.parameters);
+  return {channels::by_kernels(call).outputs[0], call.counter};
 }
 
 // The next convolution saves the result anyway. In float16 a small gate would leave too little of
@@ -61,6 +62,7 @@ TensorVector gradient(const Arguments& args) {
   check_dtype_is(args.name(), args.arg("out_grad"), call.like.scalar_type(), "x's");
   check_same_device(args.name(), args.arg("out_grad"), args.arg("logits"));
   call.settings.from_result = from_result;
+  call.counter = optional_tensor(args, "counter");
   call.inputs = {g, call.like};
   call.wanted_outputs = {wanted[0]};
   call.results_like = {wanted[1] ? call.parameters[0] : at::Tensor(),
@@ -74,7 +76,7 @@ TensorVector gate(const Arguments& args) {
   const at::Tensor& logits = args.tensor("logits");
   const at::Tensor bias = optional_tensor(args, "bias");
   if (channels::are_plain({x, logits, bias}) && suits_kernels(x, logits, bias)) {
-    return call("_fused_gate", args.values().vec());
+    return {call("_fused_gate", args.values().vec())[0]};
   }
   const at::Tensor biased = Epilogue{.bias = bias}.add_bias(logits);
   const at::Tensor out =
@@ -89,9 +91,11 @@ TORCH_LIBRARY_FRAGMENT(paddle_compat, m) {
   define(m,
          {.operands = 3,
           .forward = {"_fused_gate(Tensor x, Tensor logits, Tensor? bias, str activation, "
-                      "float slope, float offset, bool adds_x, bool saves_result) -> Tensor",
+                      "float slope, float offset, bool adds_x, bool saves_result) "
+                      "-> (Tensor out, Tensor counter)",
                       forward, nullptr},
           .gradient = {"_fused_gate_grad(Tensor? x, Tensor logits, Tensor? bias, Tensor? out, "
+                       "Tensor? counter, "
                        "Tensor out_grad, str activation, float slope, float offset, bool adds_x, "
                        "bool[3] output_mask) -> (Tensor, Tensor, Tensor)",
                        gradient<channels::by_kernels>, gradient<channels::by_aten>},

@@ -55,10 +55,13 @@ struct Operands {
   Parameters<Vector> parameters;
   std::array<Vector, kMaxResults> results;
   c10::ScalarType dtype = c10::kFloat;
-  // These two are for CUDA. The first input's step along `outer`, which is longer for a slice of
+  // The rest is for CUDA. The first input's step along `outer`, which is longer for a slice of
   // the channels, and how many partial sums each of the pass's kTotals comes in.
   std::int64_t first_pitch = 0;
   int partial_sums = 1;
+  std::uint32_t* counter = nullptr;  // see Note [The last block]
+  std::array<Vector, kMaxResults>
+      totals;  // of `results`, if those are partial and there is a counter
 };
 
 // A run of elements for the CPU's loop. Its coefficients and sums are tables of the compute type,

@@ -53,7 +53,8 @@ class Loop {
     return data == nullptr ? nullptr : data + count;
   }
 
-  void step(const Pointers& pointers, std::int64_t at, std::int64_t column) const {
+  void step(const Pointers& pointers, std::int64_t at, std::int64_t column,
+            std::int64_t count = kLanes) const {
     Inputs<V> in{};
     for (int i = 0; i < P::kInputs; ++i) {
       in[i] = pointers.inputs[i] == nullptr ? -V{} : simd::load(pointers.inputs[i] + at);
@@ -70,11 +71,14 @@ class Loop {
     }
     for (int i = 0; i < P::kSums; ++i) {
       S* sum = sums_ + (i * period_) + column;
-      simd::store(sum, simd::load(sum) + found[P::kOutputs + i]);
+      V terms = found[P::kOutputs + i];
+      for (std::int64_t lane = count; lane < kLanes; ++lane) {
+        terms[lane] = 0;
+      }
+      simd::store(sum, simd::load(sum) + terms);
     }
   }
 
-  // The padding has a gradient of 0, which adds nothing to the sums.
   void padded_step(const Pointers& pointers, std::int64_t at, std::int64_t column,
                    std::int64_t count) const {
     std::array<std::array<T, kLanes>, P::kInputs + P::kOutputs> buffers{};
@@ -88,7 +92,7 @@ class Loop {
     for (int i = 0; i < P::kOutputs; ++i) {
       padded.outputs[i] = buffers[P::kInputs + i].data();
     }
-    step(padded, 0, column);
+    step(padded, 0, column, count);
     for (int i = 0; i < P::kOutputs; ++i) {
       if (pointers.outputs[i] != nullptr) {
         std::copy_n(padded.outputs[i], count, pointers.outputs[i] + at);

@@ -3,6 +3,11 @@
 // A block takes up to 32 neighbouring channels and a share of their elements. Each thread stays on
 // its own channels, so their coefficients and sums stay in its registers. Sums meet in shared
 // memory and never in an atomic, so every run gives the same bits.
+//
+// Note [The last block]
+// The blocks' sums must be added up in turn. Each block counts itself when it is done, and the last
+// one adds them, which saves a launch. The count needs a word that starts at zero. The forward pass
+// clears one and saves it, and the last block leaves it at zero for another backward pass.
 
 #include <c10/cuda/CUDAException.h>
 #include <c10/cuda/CUDAGuard.h>
@@ -101,6 +106,46 @@ __device__ __forceinline__ S warp_total(S value) {
   return value;
 }
 
+// A partial result is a matrix with a column for each number of its total. The whole block adds up
+// `width` columns, from `first` on. `width` is 1 or a power of two from 32.
+template <class S>
+__device__ __forceinline__ void add_columns(const Vector& partial, const Vector& total,
+                                            std::uint32_t first, std::uint32_t width, S* shared) {
+  const std::uint32_t column = first + (threadIdx.x % width);
+  const std::int64_t step = std::int64_t{total.size} * (kThreads / width);
+  S sum = 0;
+  if (column < total.size) {
+#pragma unroll 8
+    for (std::int64_t i = (std::int64_t{total.size} * (threadIdx.x / width)) + column;
+         i < partial.size; i += step) {
+      sum += __ldcg(static_cast<const S*>(partial.data) + i);  // another block wrote it
+    }
+  }
+  shared[threadIdx.x] = width == 1 ? warp_total(sum) : sum;
+  __syncthreads();
+  if (threadIdx.x < width && column < total.size) {
+    sum = 0;
+    for (std::uint32_t i = threadIdx.x; i < kThreads; i += max(width, kWarp)) {
+      sum += shared[i];
+    }
+    total.set(column, sum);
+  }
+  __syncthreads();
+}
+
+// An index that varies would copy a kernel's argument to local memory.
+__device__ __forceinline__ Vector chosen(const std::array<Vector, kMaxResults>& vectors,
+                                         int index) {
+  Vector found;
+#pragma unroll
+  for (int i = 0; i < kMaxResults; ++i) {
+    if (i == index) {
+      found = vectors[i];
+    }
+  }
+  return found;
+}
+
 template <class P, class T, int kLanes>
 class Block {
  public:
@@ -114,6 +159,7 @@ class Block {
     S partial_totals[std::max(P::kTotals, 1)][kWarps][kWarp];
     S slots[std::max(P::kSums, 1)][kSlots];
     S sums[std::max(P::kSums, 1)][kWarp];
+    bool is_last;
   };
 
   __device__ __forceinline__ Block(const Tiling& tiling, const Operands& operands, Shared& shared)
@@ -137,6 +183,9 @@ class Block {
     }
     if constexpr (P::kResults > 0) {
       write_results();
+    }
+    if (operands_.counter != nullptr) {
+      count_block();
     }
   }
 
@@ -283,11 +332,49 @@ class Block {
     __syncthreads();
   }
 
+  // See Note [The last block].
+  __device__ __forceinline__ void count_block() const {
+    if constexpr (P::kSums == 0) {
+      if (threadIdx.x == 0 && blockIdx.x == 0 && blockIdx.y == 0) {
+        *operands_.counter = 0;
+      }
+    } else {
+      const std::uint32_t last = (gridDim.x * gridDim.y) - 1;
+      __threadfence();
+      __syncthreads();
+      if (threadIdx.x == 0) {
+        shared_.is_last = atomicInc(operands_.counter, last) == last;
+        __threadfence();
+      }
+      __syncthreads();
+      if (shared_.is_last) {
+        add_up_results();
+      }
+    }
+  }
+
+  __device__ __forceinline__ void add_up_results() const {
+#pragma unroll 1
+    for (int i = 0; i < P::kResults; ++i) {
+      const Vector total = chosen(operands_.totals, i);
+      std::uint32_t width = total.size == 1 ? 1 : kWarp;
+      while (width < min(total.size, kThreads)) {
+        width *= 2;
+      }
+#pragma unroll 1
+      for (std::uint32_t first = 0; total.data != nullptr && first < total.size; first += width) {
+        add_columns(chosen(operands_.results, i), total, first, width, shared_.slots[0]);
+      }
+    }
+  }
+
+  // By the first warp, with a channel for each thread.
   __device__ __forceinline__ void write_results() const {
-    const int channel = threadIdx.x;
-    if (channel >= channels_ || (P::kSums == 0 && blockIdx.y > 0)) {
+    if (threadIdx.x >= kWarp || (P::kSums == 0 && blockIdx.y > 0)) {
       return;
     }
+    const bool has_channel = threadIdx.x < channels_;
+    const int channel = has_channel ? threadIdx.x : 0;
     std::array<S, std::max(P::kSums, 1)> sums{};
 #pragma unroll
     for (int i = 0; i < P::kSums; ++i) {
@@ -297,7 +384,14 @@ class Block {
     const std::uint32_t place = (blockIdx.y * tiling_.layout.places()) + first_place_ + channel;
 #pragma unroll
     for (int i = 0; i < P::kResults; ++i) {
-      operands_.results[i].set(place, results[i]);
+      if (P::kSums > 0 && operands_.totals[i].data != nullptr && operands_.totals[i].size == 1) {
+        const S of_block = warp_total(has_channel ? results[i] : 0);
+        if (threadIdx.x == 0) {
+          operands_.results[i].set((blockIdx.y * gridDim.x) + blockIdx.x, of_block);
+        }
+      } else if (has_channel) {
+        operands_.results[i].set(place, results[i]);
+      }
     }
   }
 
@@ -320,48 +414,21 @@ __global__ void __launch_bounds__(kThreads)
   Block<P, T, kLanes>(tiling, operands, shared).run();
 }
 
-// Each partial result is a matrix with a column for each number of its total. A block takes 32
-// columns, or the only one.
+// For partial results that are too many for one block, or that have no counter.
 template <class S>
-__global__ void __launch_bounds__(kThreads)
-    channel_totals_kernel(const std::array<Vector, kMaxResults> partials,
-                          const std::array<Vector, kMaxResults> totals) {
-  __shared__ S of_warp[kWarps][kWarp];
-  Vector partial;
-  Vector total;
-#pragma unroll
-  for (int i = 0; i < kMaxResults; ++i) {  // an index that varies would copy them to local memory
-    if (i == blockIdx.y) {
-      partial = partials[i];
-      total = totals[i];
-    }
+__global__ void __launch_bounds__(kThreads) channel_totals_kernel(const Operands operands) {
+  __shared__ S shared[kThreads];
+  const Vector total = chosen(operands.totals, blockIdx.y);
+  if (total.data != nullptr && blockIdx.x * kWarp < total.size) {
+    add_columns(chosen(operands.results, blockIdx.y), total, blockIdx.x * kWarp,
+                total.size == 1 ? 1 : kWarp, shared);
   }
-  if (total.data == nullptr || blockIdx.x * kWarp >= total.size) {
-    return;
-  }
-  const int warp = threadIdx.x / kWarp;
-  const int lane = threadIdx.x % kWarp;
-  const bool is_one_number = total.size == 1;
-  const std::uint32_t column = is_one_number ? 0 : (blockIdx.x * kWarp) + lane;
-  const std::int64_t step = std::int64_t{total.size} * (is_one_number ? kThreads : kWarps);
-  S sum = 0;
-  if (column < total.size) {
-#pragma unroll 4
-    for (std::int64_t i = is_one_number ? threadIdx.x : (std::int64_t{warp} * total.size) + column;
-         i < partial.size; i += step) {
-      sum += static_cast<const S*>(partial.data)[i];
-    }
-  }
-  of_warp[warp][lane] = is_one_number ? warp_total(sum) : sum;
-  __syncthreads();
-  if (warp == 0 && (blockIdx.x * kWarp) + lane < total.size) {
-    sum = 0;
-#pragma unroll
-    for (int i = 0; i < kWarps; ++i) {
-      sum += of_warp[i][lane];
-    }
-    total.set(column, sum);
-  }
+}
+
+template <class P, class T>
+  requires(P::kOutputs == 0)
+void launch(const Tiling& /*tiling*/, const Operands& /*operands*/) {
+  TORCH_INTERNAL_ASSERT(false, "this pass is only for the CPU");
 }
 
 template <class P, class T>
@@ -375,8 +442,9 @@ void launch(const Tiling& tiling, const Operands& operands) {
 
 }  // namespace
 
-int cuda_splits(Pass pass, const Layout& layout, const Operands& operands) {
-  return tiling_of(pass, layout, operands).splits;
+Grid grid_of(Pass pass, const Layout& layout, const Operands& operands) {
+  const Tiling tiling = tiling_of(pass, layout, operands);
+  return {.splits = tiling.splits, .blocks = layout.groups * tiling.channel_blocks * tiling.splits};
 }
 
 void launch_pass(Pass pass, const Layout& layout, const Operands& operands, c10::Device device) {
@@ -389,15 +457,13 @@ void launch_pass(Pass pass, const Layout& layout, const Operands& operands, c10:
   });
 }
 
-void launch_totals(const std::array<Vector, kMaxResults>& partial,
-                   const std::array<Vector, kMaxResults>& totals, c10::ScalarType dtype,
-                   c10::Device device) {
+void launch_totals(const Operands& operands, c10::Device device) {
   const c10::cuda::CUDAGuard guard(device);
   const auto kernel =
-      dtype == c10::kDouble ? channel_totals_kernel<double> : channel_totals_kernel<float>;
-  const dim3 blocks(divided_up(std::ranges::max(totals, {}, &Vector::size).size, kWarp),
-                    kMaxResults);
-  kernel<<<blocks, kThreads, 0, c10::cuda::getCurrentCUDAStream()>>>(partial, totals);
+      operands.dtype == c10::kDouble ? channel_totals_kernel<double> : channel_totals_kernel<float>;
+  const std::uint32_t most = std::ranges::max(operands.totals, {}, &Vector::size).size;
+  const dim3 blocks(divided_up(most, kWarp), kMaxResults);
+  kernel<<<blocks, kThreads, 0, c10::cuda::getCurrentCUDAStream()>>>(operands);
   C10_CUDA_KERNEL_LAUNCH_CHECK();
 }
 

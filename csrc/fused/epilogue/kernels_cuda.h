@@ -8,16 +8,19 @@
 
 namespace paddle_compat::channels {
 
-// Into how many parts a channel is split, each for a block of its own. It depends on the layout
-// alone, so every GPU adds in the same order.
-int cuda_splits(Pass pass, const Layout& layout, const Operands& operands);
+// It depends on the tensors alone, so every GPU adds in the same order.
+struct Grid {
+  std::int64_t splits;  // the parts of a channel, each for a block of its own
+  std::int64_t blocks;
+};
 
-// A pass with sums writes a result for each split and place, so its results are [splits, places].
+Grid grid_of(Pass pass, const Layout& layout, const Operands& operands);
+
+// A pass with sums writes partial results: [splits, places], or for a total of one number,
+// [blocks].
 void launch_pass(Pass pass, const Layout& layout, const Operands& operands, c10::Device device);
 
-// Adds up such partial results, of the compute type, into each of `totals` that is wanted.
-void launch_totals(const std::array<Vector, kMaxResults>& partial,
-                   const std::array<Vector, kMaxResults>& totals, c10::ScalarType dtype,
-                   c10::Device device);
+// Adds up the partial results into the totals, which without a counter the pass leaves undone.
+void launch_totals(const Operands& operands, c10::Device device);
 
 }  // namespace paddle_compat::channels

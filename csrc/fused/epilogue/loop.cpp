@@ -311,31 +311,46 @@ void run_on_cpu(const Call& call, Prepared& prepared) {
 
 #ifdef PADDLE_COMPAT_WITH_CUDA
 void run_on_cuda(const Call& call, Prepared& prepared) {
+  // One block adds up this many numbers in about the time of a launch.
+  constexpr int64_t kMostForOneBlock = 1 << 15;
   const c10::Device device = call.like.device();
   Operands& operands = prepared.operands;
-  const bool has_sums = visit_pass(call.pass, []<class P>(P) { return P::kSums > 0; });
-  const int splits = has_sums ? cuda_splits(call.pass, prepared.layout, operands) : 1;
-  prepared.allocate_results(call, splits);
-  const int64_t written = splits * prepared.layout.places();
-  const auto is_whole = [&](const Vector& each) {
-    return each.data == nullptr || each.size == written;
-  };
-  if (!has_sums || std::ranges::all_of(operands.results, is_whole)) {
+  std::uint32_t* counter = nullptr;
+  if (call.counter.defined()) {
+    TORCH_CHECK(call.counter.device() == device && call.counter.numel() == 1, "not a counter");
+    counter = call.counter.mutable_data_ptr<std::uint32_t>();
+  }
+  if (visit_pass(call.pass, []<class P>(P) { return P::kSums == 0; })) {
+    prepared.allocate_results(call, /*splits=*/1);
+    operands.counter = counter;
     launch_pass(call.pass, prepared.layout, operands, device);
     return;
   }
-  const at::Tensor partial = prepared.partial_result({kMaxResults, written});
-  const std::array<Vector, kMaxResults> totals = operands.results;
+  const Grid grid = grid_of(call.pass, prepared.layout, operands);
+  prepared.allocate_results(call, grid.splits);
+  const int64_t written = grid.splits * prepared.layout.places();
+  const at::Tensor partial = call.results == Call::Results::kPartial
+                                 ? at::Tensor()
+                                 : prepared.partial_result({kMaxResults, written});
+  int64_t to_add = 0;
   for (int i = 0; i < kMaxResults; ++i) {
-    if (totals.at(i).data != nullptr) {
-      operands.results.at(i) = {.data = static_cast<char*>(partial.mutable_data_ptr()) +
-                                        (i * written * partial.element_size()),
-                                .size = static_cast<std::uint32_t>(written),
-                                .dtype = partial.scalar_type()};
+    Vector& result = operands.results.at(i);
+    if (result.data == nullptr ||
+        (result.size == written && (grid.splits == 1 || !partial.defined()))) {
+      continue;
     }
+    operands.totals.at(i) = result;
+    result = {.data = static_cast<char*>(partial.mutable_data_ptr()) +
+                      (i * written * partial.element_size()),
+              .size = static_cast<std::uint32_t>(result.size == 1 ? grid.blocks : written),
+              .dtype = partial.scalar_type()};
+    to_add += result.size;
   }
+  operands.counter = 0 < to_add && to_add <= kMostForOneBlock ? counter : nullptr;
   launch_pass(call.pass, prepared.layout, operands, device);
-  launch_totals(operands.results, totals, partial.scalar_type(), device);
+  if (to_add > 0 && operands.counter == nullptr) {
+    launch_totals(operands, device);
+  }
 }
 #endif
 
@@ -406,6 +421,14 @@ Outcome by_kernels(const Call& call) {
 
 Outcome by_aten(const Call& call) {
   return visit_pass(call.pass, [&]<class P>(P) { return on_tensors<P>(call); });
+}
+
+at::Tensor new_counter(const at::Tensor& x, c10::ArrayRef<at::Tensor> vectors) {
+  const auto is_trained = [](const at::Tensor& each) {
+    return each.defined() && needs_gradient(each);
+  };
+  return x.is_cuda() && std::ranges::any_of(vectors, is_trained) ? x.new_empty({}, at::kUInt32)
+                                                                 : at::Tensor();
 }
 
 bool are_plain(c10::ArrayRef<at::Tensor> tensors) {

@@ -25,6 +25,7 @@ struct Call {
     kPartial,  // for the kTotals of another pass, which adds them up itself and so saves a launch
   };
   Results results = Results::kFresh;
+  at::Tensor counter{};  // optional; a pass without sums clears it, and one with sums uses it
 };
 
 struct Outcome {
@@ -37,6 +38,10 @@ using Runner = Outcome (*)(const Call&);
 Outcome by_kernels(const Call& call);
 // Differentiable, and for any kind of tensor.
 Outcome by_aten(const Call& call);
+
+// For a forward pass on x whose gradient will add up those vectors' sums. It is undefined if none
+// is needed. See Note [The last block], in kernels_cuda.cu.
+at::Tensor new_counter(const at::Tensor& x, c10::ArrayRef<at::Tensor> vectors);
 
 // Whether each that is defined is_plain, and has no tangent.
 bool are_plain(c10::ArrayRef<at::Tensor> tensors);

@@ -93,10 +93,11 @@ struct EpilogueSteps {
   }
 };
 
-// The inputs are x, the addend and the residual. The results are the new running statistics.
+// The inputs are x, the addend and the residual. The second output is the activation's result. The
+// results are the new running statistics.
 struct EpilogueValue : EpilogueSteps {
   static constexpr int kRunningMean = 7, kRunningVariance = 8;
-  static constexpr int kInputs = 3, kCoefficients = 5, kOutputs = 1, kSums = 0, kResults = 2;
+  static constexpr int kInputs = 3, kCoefficients = 5, kOutputs = 2, kSums = 0, kResults = 2;
 
   template <class S>
   PADDLE_COMPAT_INLINE static std::array<S, kCoefficients> coefficients(const Settings& settings,
@@ -108,7 +109,8 @@ struct EpilogueValue : EpilogueSteps {
   PADDLE_COMPAT_INLINE static std::array<V, kOutputs> apply(const Settings& settings,
                                                             const Inputs<V>& in,
                                                             const std::array<V, kCoefficients>& c) {
-    return {(activate(inner(in[0], in[1], c), settings.activation) * c[3]) + c[4] + in[2]};
+    const V activated = activate(inner(in[0], in[1], c), settings.activation);
+    return {(activated * c[3]) + c[4] + in[2], activated};
   }
 
   // Paddle's momentum weighs the old value.
@@ -180,6 +182,31 @@ struct NormGradient : EpilogueSteps {
                                                               const Parameters<S>& p,
                                                               const S* /*sums*/) {
     return {p[kShiftGrad] * 0, p[kScaleGrad], p[kShiftGrad]};
+  }
+};
+
+// The results are the means of x - mean and of its square. It is only for the CPU, where ATen's
+// statistics take longer, and in channels-last memory lose digits.
+struct Moments : EpilogueSteps {
+  static constexpr int kInputs = 1, kCoefficients = 1, kOutputs = 0, kSums = 2, kResults = 2;
+
+  template <class S>
+  static std::array<S, 1> coefficients(const Settings& /*settings*/, const Parameters<S>& p) {
+    return {p[kMean]};
+  }
+
+  template <class V>
+  PADDLE_COMPAT_INLINE static std::array<V, kSums> apply(const Settings& /*settings*/,
+                                                         const Inputs<V>& in,
+                                                         const std::array<V, 1>& c) {
+    const V centered = in[0] - c[0];
+    return {centered, centered * centered};
+  }
+
+  template <class S>
+  static std::array<S, kResults> results(const Settings& settings, const Parameters<S>& /*p*/,
+                                         const S* sums) {
+    return {sums[0] / settings.count, sums[1] / settings.count};
   }
 };
 
@@ -257,6 +284,7 @@ enum class Pass : std::uint8_t {
   kEpilogueValue,
   kEpilogueGradient,
   kNormGradient,
+  kMoments,
   kGateValue,
   kGateGradient,
 };
@@ -271,6 +299,8 @@ auto visit_pass(Pass pass, const Visitor& visitor) {
       return visitor(EpilogueGradient{});
     case Pass::kNormGradient:
       return visitor(NormGradient{});
+    case Pass::kMoments:
+      return visitor(Moments{});
     case Pass::kGateValue:
       return visitor(GateValue{});
     default:

@@ -4,6 +4,7 @@
 #include <ATen/ops/linear.h>
 
 #include "composite/attributes.h"
+#include "composite/plain.h"
 
 namespace paddle_compat {
 namespace {
@@ -18,7 +19,10 @@ TensorVector linear(const Arguments& args) {
                                x.sym_size(-1), " features, but its shape is ", weight.sym_sizes());
   const at::Tensor bias = optional_tensor(args, "bias");
   if (weight.dim() == 2) {
-    return {at::linear(x, weight.t(), bias)};
+    // For an x that is not contiguous, ATen makes this copy itself, and then adds the bias in a
+    // pass of its own.
+    const bool copies = bias.defined() && x.dim() > 2 && is_plain(x) && x.layout() == at::kStrided;
+    return {at::linear(copies ? x.contiguous() : x, weight.t(), bias)};
   }
   const at::Tensor out = x.matmul(weight);
   return {bias.defined() ? out + bias.to(out.scalar_type()) : out};  // autocast lowers the product

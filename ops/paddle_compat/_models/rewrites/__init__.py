@@ -16,6 +16,7 @@ from paddle_compat._models import control_flow
 from paddle_compat._models.rewrites import (
     activations,
     affine,
+    attention,
     chains,
     constants,
     convolutions,
@@ -60,7 +61,13 @@ EPILOGUES: tuple[Pass, ...] = (
     convolutions.free_layouts,
 )
 # For the graph that an eager call runs.
-EAGER_FUSIONS: tuple[Pass, ...] = (*EPILOGUES, selection.check_for_ties, direct.call_directly)
+EAGER_FUSIONS: tuple[Pass, ...] = (
+    *EPILOGUES,
+    epilogues.fuse_forks,
+    attention.unbind_projections,
+    selection.check_for_ties,
+    direct.call_directly,
+)
 # For an optimized model's TorchScript, which may name only the fused operators of 0.3.0.
 INFERENCE_FUSIONS: tuple[Pass, ...] = (
     convolutions.free_layouts,

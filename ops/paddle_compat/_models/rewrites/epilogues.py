@@ -96,6 +96,25 @@ def _fuse_batch_norm(editor: Editor, norm: fx.Node) -> None:
         editor.replace(last, fused)
 
 
+def fuse_forks(editor: Editor) -> None:
+    """For an activation whose result is needed both scaled and not, as `optimize` can leave it."""
+    for node in editor.calls(ops.scale_shift):
+        first: Any = node.args[0]
+        if not is_call(first, ops._epilogue):
+            continue
+        given = arguments(first)
+        operands = (given.pop("x"), given.pop("bias"), *node.args[1:], given.pop("activation"))
+        if all(each is None for each in given.values()):
+            for coefficient in operands[2:4]:  # weights, which may be read at any time
+                if first < coefficient:
+                    first.prepend(coefficient)
+            both = editor.call(first, ops._forked_epilogue, *operands)
+            scaled, activated = (editor.call(first, operator.getitem, both, n) for n in range(2))
+            first.replace_all_uses_with(activated)
+            editor.graph.erase_node(first)
+            editor.replace(node, scaled)
+
+
 def _take_bias(conv: Any) -> fx.Node | None:
     """Removes the bias of a convolution that has one user. cuDNN would add it in another launch."""
     if not is_inner_call(conv, *CONVOLUTIONS):
