@@ -27,15 +27,15 @@ using RowWriter = c10::function_ref<void(std::int64_t sample, std::int64_t row, 
 
 // No size may be 0, and `out` must not overlap an operand. Nothing needs alignment or padding.
 struct DenseConvolution {
-  std::int64_t batch;
-  std::int64_t in_channels;
+  std::int64_t batch = 1;
+  std::int64_t in_channels = 1;
   std::int64_t out_channels;
   std::int64_t groups = 1;
   WindowAxis height;
   WindowAxis width;
 
-  const float* x;  // [batch, height, width, channels], or null if only `write_row` has it
-  RowWriter write_row;
+  const float* x = nullptr;  // [batch, height, width, channels], or null if only `write_row` has it
+  RowWriter write_row = nullptr;
 
   // [out, in / groups, height, width]. With a `matrix_step`, it is instead [in, out] for a 1x1
   // kernel, with rows that many floats apart.

@@ -43,7 +43,7 @@ class Direct {
                float* /*work*/) const {
     for (const Panel* panel = first; panel != end; ++panel) {
       visit_width(*panel, [&]<int kVectors>(auto lanes) {
-        compute_panel<kVectors>(*panel, lanes, positions, count);
+        this->compute_panel<kVectors>(*panel, lanes, positions, count);
       });
     }
   }

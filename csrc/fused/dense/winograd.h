@@ -48,7 +48,7 @@ class Winograd {
       });
       for (int64_t k = 0; k < in; ++k) {
         transform<3, 4>(
-            [&](int i, int j) { return simd::load(work + (((k * 9) + (i * 3) + j) * kLanes)); },
+            [&](int i, int j) { return simd::load(work + (((k * 9) + ((i * 3) + j)) * kLanes)); },
             [](const auto& g) { return of_filter(g); },
             [&](int i, int j, V point) {
               simd::store(packed + (((((i * 4) + j) * in) + k) * width) + (v * kLanes), point);
@@ -171,7 +171,7 @@ class Winograd {
       for_each<kVectors>([&](int v) {
         const float* const from = products + (square * kProductStep) + (v * kLanes);
         transform<4, 2>(
-            [&](int i, int j) { return simd::load(from + (((i * 4) + j) * kVectors * kLanes)); },
+            [&](int i, int j) { return simd::load(from + (((i * 4) + j) * kLanes * kVectors)); },
             [](const auto& m) { return of_product(m); },
             [&](int i, int j, V sum) { pixels[3 - (i * 2) - j][v] = sum + bias[v]; });
       });

@@ -41,6 +41,7 @@ struct Row {
 template <int kTapCount, int kStride, bool kAtEdge>
 struct Window {
   static constexpr int kTaps = kTapCount;
+  static constexpr bool kIsAtEdge = kAtEdge;
   static constexpr int kColumns = ((kTile - 1) * kStride) + kTaps;
 
   PADDLE_COMPAT_INLINE Window(const Row& row, int64_t pixel)
@@ -123,7 +124,7 @@ struct Convolve {
       constexpr int kNewColumns = W::kColumns - W::kTaps + 1;
       const int64_t ahead =
           in_offset + (W::kColumns * window.row.channels) + (channel * kNewColumns);
-      unroll<kNewColumns * kLanes / simd::kLineFloats>(
+      unroll<W::kIsAtEdge ? 0 : kNewColumns * kLanes / simd::kLineFloats>(
           [&](auto line) { simd::prefetch(in, ahead + (line * simd::kLineFloats)); });
       std::array<V, W::kTaps> taps;
       unroll<W::kTaps>([&](auto tap) {

@@ -13,8 +13,6 @@
 namespace paddle_compat::plan {
 namespace {
 
-constexpr auto kChannelsLast = at::MemoryFormat::ChannelsLast;
-
 bool is_bias(const at::Tensor& bias, int64_t channels) {
   return !bias.defined() || (is_readable(bias) && bias.dim() == 1 && bias.numel() == channels);
 }
@@ -28,7 +26,8 @@ Epilogue take_epilogue(const at::Tensor& bias, Activation activation, at::IntArr
   if (!joins) {
     return {.bias = bias, .activation = activation};
   }
-  Epilogue epilogue = *std::exchange(context.next, std::nullopt);
+  Epilogue epilogue = *std::move(context.next);
+  context.next.reset();
   if (bias.defined()) {
     epilogue.bias = bias;
   }

@@ -25,7 +25,7 @@ using Slots = std::vector<int64_t>;
 struct Parameter {
   Slots slots;
   c10::TypePtr element;  // null unless the slots are the elements of a list
-  std::optional<c10::IValue> constant;
+  std::optional<c10::IValue> constant = std::nullopt;
 };
 
 struct Step {
@@ -34,7 +34,7 @@ struct Step {
   const Operator* own;
   Native native;
   std::vector<Parameter> parameters;
-  Slots last_reads;
+  Slots last_reads;  // the values that no later step reads
   // The step that alone reads the result, once and as its first argument.
   const Step* only_reader = nullptr;
   bool is_result = false;
@@ -60,7 +60,7 @@ c10::IValue value_of(const Parameter& parameter, const Stack& values) {
   if (parameter.element == nullptr) {
     return values[parameter.slots[0]];
   }
-  c10::impl::GenericList list(parameter.element);
+  const c10::impl::GenericList list(parameter.element);
   for (const int64_t slot : parameter.slots) {
     list.push_back(values[slot]);
   }
@@ -162,7 +162,9 @@ class Plan : public c10::BackendMeta {
               .handle = c10::Dispatcher::singleton().findSchemaOrThrow(name.substr(0, dot).c_str(),
                                                                        overload.c_str()),
               .own = nullptr,
-              .native = find_native(name)};
+              .native = find_native(name),
+              .parameters = {},
+              .last_reads = {}};
     if (step.native.run != nullptr && name.starts_with(kOwn)) {
       step.own = &find_operator(name.substr(kOwn.size()));
     }

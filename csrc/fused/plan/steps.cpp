@@ -12,8 +12,6 @@
 namespace paddle_compat::plan {
 namespace {
 
-constexpr auto kChannelsLast = at::MemoryFormat::ChannelsLast;
-
 // Whether it is absent, or a number for each of an image's channels.
 bool is_per_channel(const at::Tensor& vector, int64_t channels) {
   return !vector.defined() || (is_readable(vector) && vector.numel() == channels &&

@@ -11,6 +11,8 @@
 
 namespace paddle_compat::plan {
 
+inline constexpr auto kChannelsLast = at::MemoryFormat::ChannelsLast;
+
 // One call of an operator. Its tensors may be deferred images.
 struct Call {
   const Operator* own;  // null for one of ATen's
@@ -28,9 +30,9 @@ struct Context {
   Arena* arena = nullptr;
   Arena* result_arena = nullptr;  // null if the result leaves the plan
   // The next step, if that alone reads the result. A step that applies it resets this.
-  std::optional<Epilogue> next;
+  std::optional<Epilogue> next = std::nullopt;
   // Likewise, if that step is a softmax: its axis.
-  std::optional<int64_t> next_softmax;
+  std::optional<int64_t> next_softmax = std::nullopt;
   // Whether one convolution alone reads the result, or that of the next step if there is one.
   bool feeds_convolution = false;
 
