@@ -42,7 +42,10 @@ class Draws:
 
     def in_any_layout(self, image):
         """Contiguous, channels-last, or either with gaps."""
-        gap, layout = self.one_of(0, 0, 1), self.one_of(torch.contiguous_format, torch.channels_last)
+        gap, layout = (
+            self.one_of(0, 0, 1),
+            self.one_of(torch.contiguous_format, torch.channels_last),
+        )
         wider = functional.pad(torch.from_numpy(image), [0, gap] * 3, value=np.nan)
         return wider.contiguous(memory_format=layout)[tuple(map(slice, image.shape))]
 
@@ -228,7 +231,9 @@ def pyramid(draw):
 
     logits = convolved(x.astype(float).mean((2, 3), keepdims=True), weights["excite"])
     logits += weights["bias"][:, None, None]
-    gated = x * (adds_x + (np.clip(logits / 4 + 0.5, 0, 1) if is_hard else 1 / (1 + np.exp(-logits))))
+    gated = x * (
+        adds_x + (np.clip(logits / 4 + 0.5, 0, 1) if is_hard else 1 / (1 + np.exp(-logits)))
+    )
     first, second = (each.repeat(zoom[0], 2).repeat(zoom[1], 3) for each in (gated, x))
     joined = np.concatenate([first, first + second], 1)
     means = joined.mean((2, 3), keepdims=True).sum(1, keepdims=True)

@@ -62,14 +62,14 @@ class Lowering:
                 name = ".".join(filter(None, [schema.name, schema.overload_name]))
                 self.types[node], self.calls[node] = result, Lowered(name, arguments)
                 return
-        if is_call(node, *_ARITHMETIC) and Tensor in map(self._type_of, node.args):
+        operands = set(map(self._type_of, node.args))
+        if is_call(node, *_ARITHMETIC) and Tensor in operands:
             self.types[node] = Tensor
-        elif is_call(node, operator.add, operator.sub, operator.mul):
-            if set(map(self._type_of, node.args)) == {int}:
-                self.types[node] = int
+        elif is_call(node, operator.add, operator.sub, operator.mul) and operands == {int}:
+            self.types[node] = int
 
     def _as_operator(self, node: fx.Node) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
-        """The operator's overloads, or None, and the arguments. Python code is never looked into."""
+        """The operator's overloads and the arguments. A function written in Python gives None."""
         target: Any = node.target
         args, kwargs = node.args, dict(node.kwargs)
         name = target if node.op == "call_method" else getattr(target, "__name__", "")
