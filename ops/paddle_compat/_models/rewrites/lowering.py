@@ -115,7 +115,7 @@ class Lowering:
         for each in schema.arguments:
             if each.name not in given and each.has_default_value():
                 bound.append(each.default_value)
-            elif each.name in given and self._fits(given[each.name], each.real_type):  # type: ignore[attr-defined]
+            elif each.name in given and self._fits(given[each.name], each.real_type):
                 bound.append(given.pop(each.name))
             else:
                 return None

@@ -19,9 +19,9 @@ from paddle_compat._models.rewrites.lowering import Lowering
 def run_in_plans(editor: Editor) -> None:
     """Only runs of nodes with a convolution gain by it."""
     for conv in list(editor.calls(*CONVOLUTIONS)):
-        user, *others = conv.users or [None]
-        if is_call(user, ops._epilogue) and not others:
-            user.prepend(conv)  # a plan joins a step only with the next one
+        users = list(conv.users)
+        if len(users) == 1 and is_call(users[0], ops._epilogue):
+            users[0].prepend(conv)  # a plan joins a step only with the next one
     lowering = Lowering(editor)
     steps = [node for node in editor.graph.nodes if node.op not in ("placeholder", "get_attr")]
     for is_lowered, group in itertools.groupby(steps, lowering.calls.__contains__):
