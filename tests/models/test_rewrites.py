@@ -307,6 +307,23 @@ CASES = {
         (lambda x, w: w.call(formulas.stable_topk, x, 2, 1, True)[0], "checked_topk getitem"),
         (lambda x, w: x.topk(2)[0], None),
     ],
+    epilogues.join_means: [
+        (
+            lambda x, w: ops._gate(x, x.mean([2, 3], True) * w.a, None, "sigmoid"),
+            "_with_mean getitem getitem mul _gate",
+        ),
+        (lambda x, w: ops._gate(x, x.mean([1, 3], True), None, "sigmoid"), None),
+        (lambda x, w: ops._gate(x, x, None, "sigmoid") + x.mean([2, 3], True), None),
+    ],
+    linear.fuse_activation: [
+        (lambda x, w: functional.silu(ops.linear(x, w.matrix, w.bias)), "_linear_epilogue"),
+        (
+            lambda x, w: torch.relu(ops.linear(x[0, 0], w.matrix, w.bias)),
+            "getitem _linear_epilogue",
+        ),
+        (lambda x, w: torch.relu(ops.linear(x, w.matrix)), None),
+        (lambda x, w: shared(ops.linear(x, w.matrix, w.bias), torch.relu), None),
+    ],
     epilogues.fuse_forks: [
         (
             lambda x, w: forked(ops._epilogue(x, w.bias, activation="relu"), w),

@@ -287,6 +287,10 @@ CALLS = {
     "by the batch": (by_batch, NORM_STEPS),
     "by the batch, from the result": (lambda given: by_batch(given, "relu"), ["scale", "addend"]),
     "by fixed statistics": (lambda given: by_batch(given, training=False), NORM_STEPS),
+    "a gate by x's mean": (
+        lambda given: ops._gate(*ops._with_mean(given["x"]), given["bias"], "sigmoid"),
+        ["bias"],
+    ),
     "a hard gate": (gated, ["logits", "bias"]),
     "a gate from the result": (lambda given: gated(given, "sigmoid"), ["logits", "bias"]),
     "a gate from x": (lambda given: gated(given, "sigmoid", False), ["logits", "bias"]),

@@ -228,6 +228,20 @@ TensorVector epilogue(const Arguments& args) {
               .apply(args.tensor("x"))};
 }
 
+// The activation's backward pass also sums the bias's gradient.
+TensorVector linear_epilogue(const Arguments& args) {
+  const at::Tensor& x = args.tensor("x");
+  const at::Tensor& weight = args.tensor("weight");
+  const at::Tensor& bias = args.tensor("bias");
+  if (!channels::are_plain({x, weight, bias}) || !channels::is_image(x) || x.dim() < 2 ||
+      weight.dim() != 2 || !needs_gradient(bias)) {
+    return {activated(call("linear", {x, weight, bias})[0], activation_of(args))};
+  }
+  const at::Tensor product = call("linear", {x.flatten(0, -2), weight, c10::IValue()})[0];
+  const at::Tensor out = Epilogue{.bias = bias, .activation = activation_of(args)}.apply(product);
+  return {x.dim() == 2 ? out : out.unflatten(0, x.sizes().slice(0, x.dim() - 1))};
+}
+
 // With out_scale and out_shift, and without. Only one result of a kernel can have a gradient.
 TensorVector forked_epilogue(const Arguments& args) {
   const at::Tensor& x = args.tensor("x");
@@ -395,6 +409,9 @@ TORCH_LIBRARY_FRAGMENT(paddle_compat, m) {
                    "_forked_epilogue(Tensor x, Tensor? bias, Tensor out_scale, Tensor out_shift, "
                    "str activation) -> (Tensor, Tensor)",
                    forked_epilogue);
+  define_composite(
+      m, "_linear_epilogue(Tensor x, Tensor weight, Tensor bias, str activation) -> Tensor",
+      linear_epilogue);
   define_composite(m, "scale_shift(Tensor x, Tensor scale, Tensor shift) -> Tensor", scaled);
   define_composite(m,
                    "scaled_hardswish(Tensor x, Tensor scale, Tensor shift, Tensor out_scale, "

@@ -1,11 +1,33 @@
 // Squeeze-excite's last steps, x * sigmoid(logits + bias), as one kernel each way where that is
 // possible. See Note [Channel passes].
 
+#include <torch/csrc/autograd/custom_function.h>
+
 #include "composite/attributes.h"
+#include "core/tracking.h"
 #include "fused/epilogue/epilogue.h"
 #include "fused/epilogue/loop.h"
 
 namespace paddle_compat {
+
+// x itself, for the gate, and its mean over each image. Autograd would spread the mean's gradient
+// over a whole tensor and then add it to the gate's, where this takes one pass.
+struct WithMean : torch::autograd::Function<WithMean> {
+  using Context = torch::autograd::AutogradContext;
+  using Tensors = torch::autograd::variable_list;
+
+  static constexpr bool is_traceable = true;  // by compiled autograd
+
+  static Tensors forward(Context* /*ctx*/, const at::Tensor& x) {
+    return {x, x.mean({2, 3}, true)};
+  }
+
+  static Tensors backward(Context* /*ctx*/, const Tensors& grads) {
+    const c10::SymInt pixels = grads[0].sym_size(2) * grads[0].sym_size(3);
+    return {grads[0].add(grads[1], c10::SymFloat(1.0) / c10::SymFloat(pixels))};
+  }
+};
+
 namespace {
 
 using channels::Call;
@@ -71,6 +93,15 @@ TensorVector gradient(const Arguments& args) {
   return {found.outputs[0], found.results[0], found.results[1]};
 }
 
+TensorVector with_mean(const Arguments& args) {
+  const at::Tensor& x = args.tensor("x");
+  if (channels::are_plain({x}) && channels::is_image(x) && x.dim() == 4 && needs_gradient(x)) {
+    const auto both = WithMean::apply(x);
+    return {both[0], both[1]};
+  }
+  return {x, x.mean({2, 3}, true)};
+}
+
 TensorVector gate(const Arguments& args) {
   const at::Tensor& x = args.tensor("x");
   const at::Tensor& logits = args.tensor("logits");
@@ -100,6 +131,7 @@ TORCH_LIBRARY_FRAGMENT(paddle_compat, m) {
                        "bool[3] output_mask) -> (Tensor, Tensor, Tensor)",
                        gradient<channels::by_kernels>, gradient<channels::by_aten>},
           .unread = unread});
+  define_composite(m, "_with_mean(Tensor(a) x) -> (Tensor(a), Tensor)", with_mean);
   // `saves_result` promises that nothing changes the result in place.
   define_composite(m,
                    "_gate(Tensor x, Tensor logits, Tensor? bias, str activation, float slope=0.0, "

@@ -5,6 +5,7 @@
 
 #include "composite/attributes.h"
 #include "composite/plain.h"
+#include "core/tracking.h"
 
 namespace paddle_compat {
 namespace {
@@ -19,9 +20,9 @@ TensorVector linear(const Arguments& args) {
                                x.sym_size(-1), " features, but its shape is ", weight.sym_sizes());
   const at::Tensor bias = optional_tensor(args, "bias");
   if (weight.dim() == 2) {
-    // For an x that is not contiguous, ATen makes this copy itself, and then adds the bias in a
-    // pass of its own.
-    const bool copies = bias.defined() && x.dim() > 2 && is_plain(x) && x.layout() == at::kStrided;
+    // ATen would make this copy itself, and then add the bias in a pass of its own.
+    const bool copies = bias.defined() && x.dim() > 2 && is_plain(x) &&
+                        x.layout() == at::kStrided && needs_gradient(weight);
     return {at::linear(copies ? x.contiguous() : x, weight.t(), bias)};
   }
   const at::Tensor out = x.matmul(weight);

@@ -64,6 +64,8 @@ EPILOGUES: tuple[Pass, ...] = (
 EAGER_FUSIONS: tuple[Pass, ...] = (
     *EPILOGUES,
     epilogues.fuse_forks,
+    epilogues.join_means,
+    linear.fuse_activation,
     attention.unbind_projections,
     selection.check_for_ties,
     direct.call_directly,

@@ -20,7 +20,7 @@ from paddle_compat._models.rewrites.editor import (
     is_inner_call,
     ops,
 )
-from paddle_compat._models.rewrites.shapes import is_one_pixel, shape_of
+from paddle_compat._models.rewrites.shapes import is_image_mean, is_one_pixel, shape_of
 
 # The steps that each operator can take, in order.
 _AFTER_CONVOLUTION = (
@@ -58,6 +58,16 @@ def _fuse_gate(editor: Editor, product: fx.Node, x: fx.Node, gate: fx.Node) -> N
     saves_result = all(is_call(user, *CONVOLUTIONS) for user in last.users)
     operands = (x, logits, _take_bias(logits))
     editor.replace(last, editor.call(last, ops._gate, *operands, *formula, adds_x, saves_result))
+
+
+def join_means(editor: Editor) -> None:
+    """Gives x to a gate through the call that takes its mean, which then adds the two gradients."""
+    for gate in editor.calls(ops._gate):
+        x: Any = gate.args[0]
+        if mean := next((each for each in x.users if is_image_mean(each) and each < gate), None):
+            both = editor.call(mean, ops._with_mean, x)
+            gate.update_arg(0, editor.call(mean, operator.getitem, both, 0))
+            editor.replace(mean, editor.call(mean, operator.getitem, both, 1))
 
 
 def fuse_epilogues(editor: Editor) -> None:

@@ -29,6 +29,10 @@ def is_one_pixel(value: Any) -> bool:
     return (shape_of(value) or _UNKNOWN)[2:] == (1, 1)
 
 
+def is_image_mean(node: fx.Node) -> bool:
+    return node.op == "call_method" and node.target == "mean" and node.args[1:] == ([2, 3], True)
+
+
 def annotate(editor: Editor) -> None:
     """Sets `node.meta["shape"]`."""
     for node in editor.calls(*CONVOLUTIONS):  # whatever a convolution takes is an image
@@ -50,7 +54,7 @@ def _inferred(editor: Editor, node: fx.Node) -> Shape | None:
         return None
     if is_call(node, *_RESIZING):
         return _UNKNOWN
-    if node.op == "call_method" and node.target == "mean" and node.args[1:] == ([2, 3], True):
+    if is_image_mean(node):
         return (*given[:2], 1, 1)
     keeps_shape = is_call(node, ops.batch_norm, ops.hardsigmoid) or activations.name_of(node)
     return given if keeps_shape else None
