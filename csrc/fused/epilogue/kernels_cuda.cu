@@ -407,8 +407,9 @@ class Block {
   std::array<S, std::max(P::kSums, 1) * kLanes> sums_{};
 };
 
+// Two blocks on a multiprocessor are enough. Aiming for more, ptxas would spill registers.
 template <class P, class T, int kLanes>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 2)
     channel_pass_kernel(const Tiling tiling, const Operands operands) {
   __shared__ typename Block<P, T, kLanes>::Shared shared;
   Block<P, T, kLanes>(tiling, operands, shared).run();
