@@ -18,8 +18,7 @@
 namespace paddle_compat::elementwise {
 namespace {
 
-constexpr int64_t kCpuChunk = int64_t{1} << 16;
-constexpr int64_t kCudaChunk = int64_t{1} << 24;
+constexpr int64_t kChunk = int64_t{1} << 16;
 
 // Tensors of one rank, in which size 1 marks a broadcast axis.
 using Aligned = c10::SmallVector<at::Tensor, kMaxInputs>;
@@ -85,22 +84,18 @@ struct Split {
 
 class Chunks {
  public:
-  Chunks(const Kernels& kernels, Outputs which, const Call& call, c10::Device device)
+  Chunks(const Kernels& kernels, Outputs which, const Call& call)
       : kernels_(kernels),
         which_(which),
-        device_(device),
         dtype_(call.dtype),
         term_dtype_(compute_dtype(call.dtype)),
-        kernel_dtype_(device.is_cpu() ? term_dtype_ : dtype_),
-        limit_(device.is_cpu() ? kCpuChunk : kCudaChunk),
         uniforms_(call.uniforms) {}
 
   // The first levels of the recursion are unrolled until each thread has a share.
   void fill_on_threads(const Chunk& whole, int64_t threads) const {
     std::vector<Chunk> shares{whole};
     std::vector<Split> splits;
-    while (std::ssize(shares) < threads &&
-           !std::ranges::any_of(shares, std::bind_front(&Chunks::fits, this))) {
+    while (std::ssize(shares) < threads && !std::ranges::any_of(shares, fits)) {
       for (const Chunk& share : std::exchange(shares, {})) {
         const auto& halves = splits.emplace_back(split(share)).halves;
         shares.insert(shares.end(), halves.begin(), halves.end());
@@ -115,7 +110,7 @@ class Chunks {
   }
 
  private:
-  bool fits(const Chunk& chunk) const { return c10::multiply_integers(chunk.shape()) <= limit_; }
+  static bool fits(const Chunk& chunk) { return c10::multiply_integers(chunk.shape()) <= kChunk; }
 
   // NOLINTNEXTLINE(misc-no-recursion): the depth is the logarithm of the size
   void fill(const Chunk& chunk) const {
@@ -144,10 +139,11 @@ class Chunks {
 
   // The outermost axis in memory, which leaves the longest contiguous runs. A summed axis costs
   // two partial results, so it waits until `out` is small.
-  int64_t axis_to_halve(const at::Tensor& out, const Aligned& inputs, at::IntArrayRef shape) const {
+  static int64_t axis_to_halve(const at::Tensor& out, const Aligned& inputs,
+                               at::IntArrayRef shape) {
     const Shape strides =
         strides_like(c10::fromIntArrayRefKnownNonNegative(shape), addresses(inputs));
-    const at::IntArrayRef candidates = out.numel() > limit_ / 4 ? out.sizes() : shape;
+    const at::IntArrayRef candidates = out.numel() > kChunk / 4 ? out.sizes() : shape;
     int64_t best = -1;
     for (int64_t axis = 0; axis < out.dim(); ++axis) {
       if (candidates[axis] > 1 && (best < 0 || strides[axis] > strides[best])) {
@@ -157,11 +153,11 @@ class Chunks {
     return best;
   }
 
-  // The tensor itself if a kernel for `dtype` can read it, or else a copy.
-  at::Tensor readable(const at::Tensor& tensor, c10::ScalarType dtype) const {
-    return can_access(tensor, dtype, device_)
+  // The tensor itself if it has that dtype, or else a copy.
+  static at::Tensor converted(const at::Tensor& tensor, c10::ScalarType dtype) {
+    return tensor.scalar_type() == dtype
                ? tensor
-               : allocate(tensor.sym_sizes(), {&tensor}, dtype, device_).copy_(tensor);
+               : allocate(tensor.sym_sizes(), {&tensor}, dtype, tensor.device()).copy_(tensor);
   }
 
   void fill_in_one_pass(const Chunk& chunk) const {
@@ -169,12 +165,12 @@ class Chunks {
     const at::DimVector shape = chunk.shape();
     Aligned inputs;
     for (const at::Tensor& input : chunk.inputs) {
-      inputs.push_back(readable(readable(input, dtype_), kernel_dtype_));
+      inputs.push_back(converted(converted(input, dtype_), term_dtype_));
     }
     const auto operands = addresses(inputs);
     const at::Tensor terms =
         allocate(c10::fromIntArrayRefKnownNonNegative(shape), operands, term_dtype_, out.device());
-    const Call call{.dtype = kernel_dtype_, .inputs = operands, .uniforms = uniforms_};
+    const Call call{.dtype = term_dtype_, .inputs = operands, .uniforms = uniforms_};
     if (!chunk.other_output.defined()) {
       launch(kernels_, which_, call, {&terms});
     } else if (which_ == Outputs::kFirst) {
@@ -199,11 +195,8 @@ class Chunks {
 
   const Kernels& kernels_;
   Outputs which_;
-  c10::Device device_;
   c10::ScalarType dtype_;
-  c10::ScalarType term_dtype_;
-  c10::ScalarType kernel_dtype_;  // a CPU kernel writes its own dtype, so it must be the terms'
-  int64_t limit_;
+  c10::ScalarType term_dtype_;  // the kernel's too, since it writes its own dtype
   Uniforms uniforms_;
 };
 
@@ -220,10 +213,10 @@ void run_in_chunks(const Kernels& kernels, Outputs which, const Call& call, cons
   for (const at::Tensor* input : call.inputs) {
     inputs.push_back(with_rank(*input, rank));
   }
-  Chunks(kernels, which, call, out.device())
+  Chunks(kernels, which, call)
       .fill_on_threads(
           {.out = with_rank(out, rank), .other_output = other_output, .inputs = inputs},
-          out.is_cpu() ? at::get_num_threads() : 1);
+          at::get_num_threads());
 }
 
 }  // namespace paddle_compat::elementwise

@@ -1,5 +1,5 @@
 // Note [Chunks]
-// A sum over broadcast axes needs its terms, and on the CPU an operand of another dtype needs a
+// On the CPU, a sum over broadcast axes needs its terms, and an operand of another dtype needs a
 // converted copy. To keep those temporaries small, the work is halved until a chunk fits the cache.
 // Halves that add to the same elements are summed pairwise, so the rounding error grows with the
 // logarithm of the number of terms. Terms and partial sums of half types are float32, and are

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "elementwise/chunks.h"
+#include "elementwise/cuda_sum.h"
 #include "elementwise/launch.h"
 
 namespace paddle_compat::elementwise {
@@ -18,6 +19,17 @@ bool takes_one_pass(const Call& call, const at::Tensor& out) {
          });
 }
 
+void run_with_sums(const Kernels& kernels, Outputs which, const Call& call, const at::Tensor& out,
+                   const at::Tensor& other_output = {}) {
+#ifdef PADDLE_COMPAT_WITH_CUDA
+  if (out.is_cuda()) {
+    sum_on_cuda(kernels, which, call, out, other_output);
+    return;
+  }
+#endif
+  run_in_chunks(kernels, which, call, out, other_output);
+}
+
 void run_one(const Kernels& kernels, Outputs which, const Call& call, const at::Tensor& out) {
   if (!out.defined() || out.is_meta()) {
     return;
@@ -25,7 +37,7 @@ void run_one(const Kernels& kernels, Outputs which, const Call& call, const at::
   if (takes_one_pass(call, out)) {
     launch(kernels, which, call, {&out});
   } else {
-    run_in_chunks(kernels, which, call, out);
+    run_with_sums(kernels, which, call, out);
   }
 }
 
@@ -47,9 +59,9 @@ void run(const Kernels& kernels, const Call& call, const at::Tensor& first,
       first.sizes() == second.sizes()) {
     launch(kernels, Outputs::kAll, call, {&first, &second});
   } else if (can_share_a_pass(second, first)) {
-    run_in_chunks(kernels, Outputs::kFirst, call, first, second);
+    run_with_sums(kernels, Outputs::kFirst, call, first, second);
   } else if (can_share_a_pass(first, second)) {
-    run_in_chunks(kernels, Outputs::kSecond, call, second, first);
+    run_with_sums(kernels, Outputs::kSecond, call, second, first);
   } else {
     run_one(kernels, Outputs::kFirst, call, first);
     run_one(kernels, Outputs::kSecond, call, second);

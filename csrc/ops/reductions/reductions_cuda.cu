@@ -3,6 +3,9 @@
 
 namespace paddle_compat::elementwise {
 
+template <>
+inline constexpr bool kIsSummed<WhereTied> = true;  // to count the ties
+
 template struct CudaKernels<Reductions>;
 
 }  // namespace paddle_compat::elementwise
