@@ -21,6 +21,7 @@ class Case:
     backward_reads_operands: bool = True
     backward_reads_g: bool = True
     bounds: bool = False  # whether two one-element tensors follow the operands
+    weight: bool = False  # whether a tensor of one row follows them
     peers: dict[str, Operator] = field(default_factory=dict)  # other torch calls to compare with
     options: dict[str, Any] = field(default_factory=dict)  # for Paddle's function of the same name
     pointwise: bool = True
@@ -72,6 +73,13 @@ CASES = {
         2,
         backward_reads_operands=False,
         options={"weight": 0.3},
+    ),
+    "lerp-weight": Case(
+        lambda x, y, weight: paddle_compat.lerp(x, y, weight),
+        lambda x, y, weight: torch.lerp(x, y, weight),
+        2,
+        backward_reads_operands=False,
+        weight=True,
     ),
     "maximum": Case(lambda x, y: paddle_compat.maximum(x, y), lambda x, y: torch.maximum(x, y), 2),
     "minimum": Case(lambda x, y: paddle_compat.minimum(x, y), lambda x, y: torch.minimum(x, y), 2),

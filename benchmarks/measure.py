@@ -43,6 +43,8 @@ def inputs(row: Row, device: str) -> list[Tensor]:
     tensors = [rows.make(recipe, randn) for recipe in row.recipes(case.operands)]
     if case.bounds:
         tensors += [torch.tensor(bound, dtype=dtype, device=device) for bound in (-1, 1)]
+    if case.weight:
+        tensors.append(torch.rand(tensors[-1].shape[-1], dtype=dtype, device=device))
     return tensors
 
 
@@ -76,6 +78,7 @@ def _paddle(paddle: Side, row: Row) -> timing.Timer | None:
         "function": row.function,
         "options": case.options,
         "bounds": case.bounds,
+        "weight": case.weight,
         "backward": row.backward,
         "threads": row.threads,
         "dtype": row.setting.dtype,

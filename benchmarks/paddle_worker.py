@@ -25,6 +25,8 @@ def prepare(request: dict[str, Any]) -> timing.Task:
     tensors = list(operands)
     if request["bounds"]:
         tensors += [paddle.full([], bound, dtype) for bound in (-1, 1)]
+    if request["weight"]:
+        tensors.append(paddle.rand(operands[-1].shape[-1:]).astype(dtype))
     if not request["backward"]:
         return lambda: operator(*tensors)
     g = paddle.randn(operator(*tensors).shape).astype(dtype)

@@ -79,11 +79,18 @@ def test_a_cpu_scalar_of_another_dtype_costs_nothing(name, number):
 
 
 @each(lambda op: op.broadcasts)
-@pytest.mark.parametrize(("dtype", "rounds"), [("float32", 0), ("bfloat16", 1)])
-def test_a_broadcast_gradient_is_one_kernel_and_a_sum(op, dtype, rounds):
-    shapes = [(COLUMNS,), (ROWS, COLUMNS), (ROWS, COLUMNS)][: op.operands + op.weights]
-    count, extra = cost_of_both_passes(op, op.tensors(op.arrays(dtype, shapes), "cuda"))
-    terms = torch.empty(ROWS, COLUMNS, device="cuda")
-    sum_launches, sum_bytes = cost(lambda: terms.sum(0))  # torch's own, which varies by GPU
-    assert count == 2 + sum_launches + rounds
-    assert extra <= terms.nbytes + sum_bytes + rounds * terms[0].nbytes
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("small", [(COLUMNS,), (ROWS, 1)], ids=str)
+def test_a_broadcast_gradient_is_summed_in_its_kernel(op, dtype, small):
+    shapes = [small, (ROWS, COLUMNS), (COLUMNS,)][: op.operands + op.weights]
+    assert cost_of_both_passes(op, op.tensors(op.arrays(dtype, shapes), "cuda")) == (2, 0)
+
+
+@pytest.mark.parametrize("small", [(), (1, 64, 1, 1)], ids=str)
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=str)
+def test_a_long_sum_adds_one_launch_and_few_partial_sums(small, layout):
+    y = torch.ones(8, 64, 48, 48, device="cuda").contiguous(memory_format=layout)
+    x = torch.ones(small, device="cuda")
+    count, extra = cost(lambda: torch.ops.paddle_compat.atan2_grad(x, y, y, [True, True]))
+    assert count == 2
+    assert extra <= y.nbytes / 64
