@@ -220,8 +220,8 @@ class Derived {
     check_shape_is(name, out_grad, result_shape(args), "the result's");
     const auto device = common_device(name, {x, args.arg_at(1), out_grad});
     const OutputMask mask = args.output_mask();
-    TensorVector gradients(mask.size());
-    for (size_t i = 0; i < mask.size(); ++i) {
+    TensorVector gradients(op_.operands);
+    for (size_t i = 0; i < gradients.size(); ++i) {
       if (mask[i]) {
         const auto [operand_name, operand] = args.arg_at(i);
         PADDLE_COMPAT_CHECK(name, operand.is_floating_point(), operand_name,
