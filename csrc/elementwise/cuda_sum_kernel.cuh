@@ -179,7 +179,7 @@ __device__ __forceinline__ void sum_block(const CudaOperands& operands, const Su
   }
 }
 
-// The second bounds are the most blocks on a multiprocessor at which no formula spills registers.
+// The second bounds leave every formula enough registers, and keep enough loads in flight.
 template <class F, class T>
 __global__ void __launch_bounds__(kSummingThreads, 4)
     summing_vectorized_kernel(const CudaOperands operands, const SumLayout layout) {
