@@ -66,7 +66,7 @@ int64_t power_of_two_from(int64_t count) {
 }
 
 int log2_from(int64_t count) {
-  return std::bit_width(static_cast<uint64_t>(count - 1));
+  return std::countr_zero(static_cast<uint64_t>(power_of_two_from(count)));
 }
 
 SumAxis with_divider(const Axis& axis, unsigned index_bits) {
@@ -106,7 +106,9 @@ SumLayout layout_of(const Sum& sum) {
                    .row_is_summed = sum.is_summed(sum.axes[0]),
                    .stores_packets = stores_packets(sum),
                    .row_length = sum.axes[0].size,
-                   .row_groups = sum.row_groups()};
+                   .row_groups = sum.row_groups(),
+                   .kept = {},
+                   .summed = {}};
   TORCH_CHECK(sum.axes.size() <= layout.axes.size(),
               "paddle_compat: a gradient on CUDA has over 2^40 terms");
   auto axes = sum.axes;
@@ -263,7 +265,7 @@ void sum_on_cuda(const Kernels& kernels, Outputs which, const Call& call, const 
     const CudaKernel kernel = kernels.find_cuda(kernels.formula, call.dtype, Outputs::kAll);
     run_sum(describe_sum(kernel, readable, tensors, output));
   } else if (other_output.defined()) {
-    launch(kernels, Outputs::kAll, readable, {&tensors[0], &tensors[1]});
+    launch(kernels, Outputs::kAll, readable, {&tensors.front(), &tensors[1]});
   } else {
     launch(kernels, which, readable, {&tensors[output]});
   }

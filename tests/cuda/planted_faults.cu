@@ -20,9 +20,12 @@ __global__ void twice_in_packets(float4* data) {
   data[threadIdx.x] = {2 * packet.x, 2 * packet.y, 2 * packet.z, 2 * packet.w};
 }
 
+// Shared memory is declared as an array, and CUDA's votes take their predicates as int.
+// NOLINTBEGIN(modernize-avoid-c-arrays, readability-implicit-bool-conversion)
+
 constexpr unsigned kFullMask = ~0U;
 
-enum class Fault {
+enum class Fault : unsigned char {
   kNone,
   kOverrun,
   kUnwritten,
@@ -47,7 +50,7 @@ __device__ void reverse_through(volatile float* shared, float* data) {
   if (kFault != Fault::kReadTooEarly) {
     __syncthreads();
   }
-  // The simulator runs the first warp first, so these too early reads find written values.
+  // The first warp runs first, so an early read of its part is a race and nothing else.
   value = shared[kFault == Fault::kReadTooEarly ? thread % 32 : kThreads - 1 - thread];
   if (kFault != Fault::kWriteTooEarly) {
     __syncthreads();
@@ -171,6 +174,8 @@ __global__ void functions(T* data, Choices choices) {
       break;
   }
 }
+
+// NOLINTEND(modernize-avoid-c-arrays, readability-implicit-bool-conversion)
 
 // The first element gains them all, and each other one becomes the total that its thread found.
 __global__ void running_total(float* data) {

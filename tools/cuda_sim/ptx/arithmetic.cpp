@@ -142,7 +142,7 @@ Step bit_operation(Instruction& in) {
   if (in.opcode == "shf" && in.take("wrap")) {  // shifts a pair of registers
     const bool left = in.take_last() == "l";
     return lanewise<Count, Count, Count>(in, [left](Count low, Count high, Count n) {
-      return Count(((Word{high} << 32U) | low) >> (left ? 32 - (n % 32) : n % 32));
+      return static_cast<Count>(((Word{high} << 32U) | low) >> (left ? 32 - (n % 32) : n % 32));
     });
   }
   if (in.opcode == "bfe") {

@@ -52,7 +52,7 @@ Step shuffle(Instruction& in) {
 }
 
 // Gives every lane the same result(warp, lanes).
-Step to_all(const Instruction& in, auto result) {
+Step to_all(const Instruction& in, const auto& result) {
   return [result, target = in.slot(0)](Warp& warp, Lanes lanes) {
     const Word value = result(warp, lanes);
     for_each_lane(lanes, [&](int lane) { warp.set(target, lane, value); });

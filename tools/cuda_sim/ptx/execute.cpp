@@ -133,7 +133,8 @@ class Progress {
   void release(size_t position, Lanes lanes) {
     code_[position].step(warp_, lanes);
     ready_[position + 1] |= lanes;
-    if ((blocked_[position] &= ~lanes) == 0) {
+    blocked_[position] &= ~lanes;
+    if (blocked_[position] == 0) {
       blocked_.erase(position);
     }
   }
