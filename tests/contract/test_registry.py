@@ -18,6 +18,7 @@ from support.samples import ROWS
 
 pytestmark = pytest.mark.every_torch
 
+PUBLIC = [each for each in ALL_OPERATORS if not each.name.startswith("_")]
 INSIDE_COMPOSITES = {"straight_through", "straight_through_grad", "warpctc", "warpctc_grad"}
 OF_DETECTORS = {  # whose tests are test_detection.py, test_proposals.py and test_regions.py
     *("prior_box", "density_prior_box", "anchor_generator", "box_coder", "box_clip"),
@@ -42,7 +43,7 @@ OF_SAVED_MODELS = {
 
 
 def test_every_schema_has_a_record():
-    records = {(f"paddle_compat::{each.name}", each.overload) for each in ALL_OPERATORS}
+    records = {(f"paddle_compat::{each.name}", each.overload) for each in PUBLIC}
     assert {(schema.name, schema.overload_name) for schema in saved.schemas()} == records
 
 
@@ -87,8 +88,7 @@ def test_the_layers_samples_reach_every_other_operator():
             with Calls(), OurCalls() as inner:
                 Port().answer(case)
             names |= {str(func).split(".")[1] for func, _, _ in inner.calls}
-    public = (each for each in ALL_OPERATORS if not each.name.startswith("_"))
-    composites = {each.name for each in public if each.kind is Kind.COMPOSITE}
+    composites = {each.name for each in PUBLIC if each.kind is Kind.COMPOSITE}
     # The two ranks of test_distributed.py call the one that is missing.
     assert (composites | INSIDE_COMPOSITES) - OF_SAVED_MODELS - names == {"batch_norm_by"}
 

@@ -40,7 +40,7 @@ def optimized():
 
 
 FUSIONS = {
-    loaded: {"fused_batch_norm", "fused_conv2d", "scale_shift"},
+    loaded: {"_batch_norm_epilogue", "fused_conv2d", "scale_shift"},
     optimized: {"fused_conv2d", "scale_shift"},
 }
 each_model = pytest.mark.parametrize("make", FUSIONS)
@@ -56,12 +56,12 @@ def fusions_run_by(model):
 
     with Calls():
         model(*SAMPLE.inputs())
-    return names & FUSED
+    return names & {*FUSED, "_batch_norm_epilogue"}
 
 
 def assert_is_plain(file):
     assert "conv2d" in stored.operators_in(file)
-    assert stored.operators_in(file).isdisjoint(FUSED)
+    assert not any(name in FUSED or name.startswith("_") for name in stored.operators_in(file))
 
 
 @each_model
