@@ -72,6 +72,32 @@ def test_nms(by_region, dtype, device):
     assert found > 150
 
 
+@pytest.mark.parametrize(("by_region", "eta"), [(False, 1.0), (True, 0.9921875)])
+def test_nms_of_more_boxes_than_a_block_has_threads(by_region, eta, device):
+    random = np.random.default_rng(0)
+    low = random.integers(0, 6, (600, 2))
+    boxes = np.concatenate([low, low + random.integers(3, 6, low.shape)], 1).astype("float32")
+    scores = random.integers(1, 99, 600).astype("float32")
+    arrays = (boxes[:, None], scores[:, None]) if by_region else (boxes[None], scores[None, None])
+    counts = np.array([20, 560]) if by_region else None  # the last rows belong to no image
+    settings = (0.0, 550, 40, 0.625, True, eta, -1)
+    tensors = [None if each is None else to_tensor(each, device) for each in (*arrays, counts)]
+    results = ops.multiclass_nms3(*tensors, *settings)
+    expected = detection.multiclass_nms3(*arrays, counts, *settings, device)
+    assert tuple(each.tolist() for each in results) == expected
+
+
+@pytest.mark.cuda
+@skips.fails_on_the_device
+@pytest.mark.parametrize("counts", [[2, 2], [-1, 4], [2**63 - 1, 2**63 - 1]])
+def test_counts_on_a_gpu_are_checked_there(counts):
+    boxes, counts = torch.ones(3, 2, 4, device="cuda"), torch.tensor(counts, device="cuda")
+    with pytest.raises(RuntimeError, match="rois_num must share out at most 3 boxes"):
+        ops.multiclass_nms3(boxes, boxes[..., 0], counts, 0.5, -1, -1)
+    with pytest.raises(RuntimeError, match="boxes_num must share out 3 boxes"):
+        ops.box_clip(boxes[:, 0], boxes.new_ones(2, 3), counts)
+
+
 def apart(count, device="cpu"):
     """One image's boxes, none of which overlap."""
     left = 2.0 * torch.arange(count, device=device)
@@ -132,15 +158,16 @@ def test_nms_that_finds_nothing(device):
     assert ops.multiclass_nms3(*arguments, return_index=False)[0].tolist() == [[-1]]
 
 
-def test_nms_ranks_in_float32_but_keeps_the_scores():
-    scores = 0.5 + 1e-12 * torch.arange(4, dtype=torch.float64).reshape(1, 2, 2)
-    out = ops.multiclass_nms3(apart(2).double(), scores, None, 0.5, -1, 2, background_label=-1)[0]
+def test_nms_ranks_in_float32_but_keeps_the_scores(device):
+    scores = 0.5 + 1e-12 * torch.arange(4, dtype=torch.float64, device=device).reshape(1, 2, 2)
+    boxes = apart(2, device).double()
+    out = ops.multiclass_nms3(boxes, scores, None, 0.5, -1, 2, background_label=-1)[0]
     assert out[:, 1].tolist() == scores.flatten()[1:3].tolist()
 
 
-def test_nms_drops_a_score_of_nan():
-    scores = torch.tensor([[[torch.nan, 0.5, torch.inf, torch.nan]]])
-    index = ops.multiclass_nms3(apart(4), scores, None, -1, -1, -1, background_label=-1)[1]
+def test_nms_drops_a_score_of_nan(device):
+    scores = torch.tensor([[[torch.nan, 0.5, torch.inf, torch.nan]]], device=device)
+    index = ops.multiclass_nms3(apart(4, device), scores, None, -1, -1, -1, background_label=-1)[1]
     assert index.tolist() == [[2], [1]]
 
 
@@ -187,8 +214,8 @@ def test_matrix_nms_holds_the_decay_constant_in_its_gradient():
     assert (scores.grad.tolist(), boxes.grad.any()) == ([[[1, 0.75]]], False)
 
 
-def test_matrix_nms_of_nan_and_of_no_boxes():
-    boxes, scores = apart(3), torch.tensor([[[0.75, torch.nan, 0.5]]])
+def test_matrix_nms_of_nan_and_of_no_boxes(device):
+    boxes, scores = apart(3, device), torch.tensor([[[0.75, torch.nan, 0.5]]], device=device)
     boxes[0, 0, 0] = torch.nan
     out = ops.matrix_nms(boxes, scores, 0, -1, -1, background_label=-1)[0]
     assert out[:, 1].tolist() == [0.75, 0.5]

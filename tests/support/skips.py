@@ -18,7 +18,9 @@ CACHING = "the caching allocator's large blocks hide an overrun"
 NO_TRITON = "the simulator cannot run Triton's kernels"
 NO_RNN = "the simulator cannot run torch's recurrent kernels"
 TOO_LARGE = "2^31 elements would take the simulator too long"
-EXPECTED_IN_CI = {NO_TORCHSCRIPT, NO_AVX512, CACHING} | (
+NO_MODEL = "the model is not in the cache, where `make bench WHAT=launches` puts it"
+FATAL = "a failed check on a GPU ends the process's use of it"
+EXPECTED_IN_CI = {NO_TORCHSCRIPT, NO_AVX512, CACHING, NO_MODEL} | (
     {NO_TRITON, NO_RNN, TOO_LARGE} if SIMULATED else {NO_GPU, NO_SIMULATOR}
 )
 
@@ -28,6 +30,7 @@ HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason=NO_GPU)
 needs_simulator = pytest.mark.skipif(not SIMULATED, reason=NO_SIMULATOR)
+fails_on_the_device = pytest.mark.skipif(torch.cuda.is_available() and not SIMULATED, reason=FATAL)
 needs_no_caching = pytest.mark.skipif(HAS_CACHING, reason=CACHING)
 uses_inductor = pytest.mark.not_simulated(NO_TRITON)
 needs_torchscript = pytest.mark.skipif(not HAS_TORCHSCRIPT, reason=NO_TORCHSCRIPT)

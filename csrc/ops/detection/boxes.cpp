@@ -2,6 +2,7 @@
 
 #include "ops/detection/boxes.h"
 
+#include <ATen/ops/_assert_async.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/full.h>
@@ -59,12 +60,28 @@ at::Tensor grid_cells(const at::Tensor& x, const c10::SymInt& rows, const c10::S
   return at::stack({column.expand_symint({rows, columns}), row.expand_symint({rows, columns})}, -1);
 }
 
+at::Tensor image_or_end(const at::Tensor& counts, const at::Tensor& rows) {
+  const at::Tensor ends = sent_to(counts, rows.device(), at::kLong).cumsum(0);
+  return at::arange(rows.sym_size(0), ends.options()).unsqueeze(1).ge(ends).sum(1);
+}
+
+void assert_counts_fit(std::string_view op, Arg counts, int64_t rows, bool exactly) {
+  // A negative count turns into one that is too large, and the sum cannot overflow.
+  const at::Tensor each = counts.tensor.to(at::kLong).clamp(-1, rows + 1).remainder(rows + 2);
+  at::_assert_async(exactly ? each.sum().eq(rows) : each.sum().le(rows),
+                    c10::str("paddle_compat::", op, ": ", counts.name, " must share out ",
+                             exactly ? "" : "at most ", rows, " boxes among the images"));
+}
+
 at::Tensor image_of_rows(std::string_view op, Arg counts, const at::Tensor& rows) {
   const auto dtype = counts.tensor.scalar_type();
   PADDLE_COMPAT_CHECK(op, counts.tensor.dim() == 1 && c10::isIntegralType(dtype, false),
                       counts.name, " must be a vector of integers, but it is ", dtype_name(dtype),
                       " of shape ", counts.tensor.sym_sizes());
-  if (is_plain(counts.tensor) && is_plain(rows)) {
+  const bool can_check = is_plain(counts.tensor) && is_plain(rows);
+  if (can_check && counts.tensor.is_cuda() && rows.is_cuda() && counts.tensor.numel() > 0) {
+    assert_counts_fit(op, counts, rows.size(0), /*exactly=*/true);
+  } else if (can_check) {
     const std::vector<int64_t> each = integers_on_host(counts.tensor);
     int64_t left = rows.size(0);
     for (const int64_t count : each) {
@@ -73,10 +90,8 @@ at::Tensor image_of_rows(std::string_view op, Arg counts, const at::Tensor& rows
     PADDLE_COMPAT_CHECK(op, left == 0, counts.name, " must share out ", rows.size(0),
                         " boxes among the images, but it is ", at::IntArrayRef(each));
   }
-  const at::Tensor ends = counts.tensor.to(rows.device(), at::kLong).cumsum(0);
-  const at::Tensor image =
-      at::arange(rows.sym_size(0), ends.options()).unsqueeze(1).ge(ends).sum(1);
-  return image.minimum(size_like(ends.sym_size(0) - 1, ends));
+  const at::Tensor image = image_or_end(counts.tensor, rows);
+  return image.minimum(size_like(counts.tensor.sym_size(0) - 1, image));
 }
 
 at::Tensor decode_boxes(const at::Tensor& priors, const at::Tensor& shift, const at::Tensor& growth,
@@ -108,8 +123,9 @@ at::Tensor decode_corners(const Arguments& args, const at::Tensor& cells,
   const at::Tensor cell = grid_cells(cells, rows, columns);
   const at::Tensor grid =
       size_pair(cells, args.release() >= kRectangularGridSince ? columns : rows, rows);
-  const at::Tensor image =
-      args.tensor("img_size").to(cells.options()).flip(1).unflatten(1, {1, 1, 1, 2});
+  const at::Tensor image = sent_to(args.tensor("img_size"), cells.device(), cells.scalar_type())
+                               .flip(1)
+                               .unflatten(1, {1, 1, 1, 2});
   const at::Tensor anchor = vector_like(cells, std::vector<double>(anchors.begin(), anchors.end()))
                                 .reshape({-1, 1, 1, 2});
 
@@ -222,7 +238,7 @@ TensorVector box_clip(const Arguments& args) {
   const at::Tensor image = image_of_rows(args.name(), args.arg("boxes_num"), boxes);
   check_shape_is(args.name(), args.arg("im_info"), {args.tensor("boxes_num").sym_size(0), 3},
                  "the batch's");
-  const at::Tensor info = args.tensor("im_info").to(boxes.options());
+  const at::Tensor info = sent_to(args.tensor("im_info"), boxes.device(), boxes.scalar_type());
   const at::Tensor size = (first_pair(info).flip(1) / info.narrow(1, 2, 1)).add(0.5).floor();
   const at::Tensor last = size.sub(1).index_select(0, image);
   return {precision.result(clip_boxes(boxes, boxes.dim() == 3 ? last.unsqueeze(1) : last))};

@@ -33,6 +33,13 @@ at::Tensor grid_cells(const at::Tensor& x, const c10::SymInt& rows, const c10::S
 // up are refused wherever they can be read, and never give an image that does not exist.
 at::Tensor image_of_rows(std::string_view op, Arg counts, const at::Tensor& rows);
 
+// The same without a check. A row beyond the last image gets the number of images. Whatever the
+// counts are, the result never falls from one row to the next.
+at::Tensor image_or_end(const at::Tensor& counts, const at::Tensor& rows);
+
+// For counts on a GPU, which fails there as on a bad index. The host does not wait.
+void assert_counts_fit(std::string_view op, Arg counts, int64_t rows, bool exactly);
+
 inline at::Tensor first_pair(const at::Tensor& boxes) {
   return boxes.narrow(-1, 0, 2);
 }

@@ -1,14 +1,18 @@
 // Non-maximum suppression by class: the greedy kind, and Matrix NMS, which only lowers scores. An
-// opaque operator chooses on the host, and a composite gathers what it has chosen.
+// opaque operator chooses, and a composite gathers what it has chosen.
 
+#include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/empty_like.h>
 #include <ATen/ops/full.h>
 #include <ATen/ops/ones_like.h>
+#include <ATen/ops/searchsorted.h>
 #include <ATen/ops/zeros.h>
 
 #include "composite/host.h"
 #include "ops/detection/boxes.h"
-#include "ops/detection/suppression.h"
+#include "ops/detection/device_suppression.h"
+#include "ops/detection/launch.h"
 
 namespace paddle_compat {
 namespace {
@@ -86,29 +90,142 @@ Ranking<T> ranking(const Arguments& args, const at::Tensor& boxes) {
           .keep_top_k = args["keep_top_k"].toInt()};
 }
 
+// A negative limit is none.
+int64_t at_most(int64_t limit, int64_t count) {
+  return limit < 0 ? count : std::min(limit, count);
+}
+
+// Each method's `on_gpu` is step 3 of Note [NMS on a GPU]. It returns each entry's decay, if any.
 struct Greedy {
+  static constexpr bool kRanksInFloat32 = true;
+
   template <class T>
   static GreedySuppression<T> rule(const Arguments& args, const Detections& given,
                                    const at::Tensor& boxes) {
     return {ranking<T>(args, boxes), number<T>(args, "nms_threshold"), number<T>(args, "nms_eta"),
             has_gpu_kernel(args, given), given.by_region};
   }
+
+  static bool lists_by_class(const auto& rule) { return !rule.as_on_gpu; }
+
+  // Only a class's keep_top_k best can be among its image's.
+  template <class T>
+  static at::Tensor on_gpu(const GreedySuppression<T>& rule, const RankedLists<T>& lists,
+                           const at::Tensor& last_keys) {
+    const at::Tensor kept = last_keys.new_empty({last_keys.numel(), 4});
+    const GreedySettings<T> settings{rule.nms_threshold, rule.nms_eta,
+                                     at_most(rule.keep_top_k, lists.longest),
+                                     kept.mutable_data_ptr<T>()};
+    suppress_on_cuda(GreedyByClass<T>{lists, settings, rule, last_keys.mutable_data_ptr<T>()},
+                     lists.entries.images * lists.entries.classes, kept.device());
+    return {};
+  }
 };
 
 struct Matrix {
+  static constexpr bool kRanksInFloat32 = false;
+
   template <class T>
   static MatrixSuppression<T> rule(const Arguments& args, const Detections& /*given*/,
                                    const at::Tensor& boxes) {
     return {ranking<T>(args, boxes), number<T>(args, "post_threshold"),
             args["use_gaussian"].toBool(), number<T>(args, "gaussian_sigma")};
   }
+
+  static bool lists_by_class(const auto& /*rule*/) { return false; }
+
+  template <class T>
+  static at::Tensor on_gpu(const MatrixSuppression<T>& rule, const RankedLists<T>& ranked,
+                           const at::Tensor& last_keys) {
+    const at::Tensor overlaps = at::empty_like(last_keys);
+    const at::Tensor factors = at::empty_like(last_keys);
+    const MatrixLists<T> lists{ranked, rule, overlaps.mutable_data_ptr<T>()};
+    const int64_t count = ranked.entries.images * ranked.entries.classes * ranked.longest;
+    for_each_on_cuda(LargestOverlaps<T>{lists}, count, factors.device());
+    for_each_on_cuda(
+        DecayScores<T>{lists, last_keys.mutable_data_ptr<T>(), factors.mutable_data_ptr<T>()},
+        count, factors.device());
+    return factors;
+  }
 };
 
+// The image of each region, and each image's first region. Both are undefined for shared boxes.
+std::pair<at::Tensor, at::Tensor> regions_on_gpu(const Arguments& args, const Detections& given) {
+  if (!given.by_region) {
+    return {};
+  }
+  const at::Tensor& counts = args.tensor("rois_num");
+  if (counts.is_cpu()) {
+    image_starts(args, given);  // for its checks
+  } else {
+    assert_counts_fit(args.name(), args.arg("rois_num"), given.scores.size(0), /*exactly=*/false);
+  }
+  const at::Tensor images = image_or_end(counts, given.scores);
+  return {images, at::searchsorted(images, at::arange(counts.size(0) + 1, images.options()))};
+}
+
+// Sorts each line of keys, best first, and gives their places too. With regions it sorts by image
+// before that. A line then has an element for each region, or for each class and region.
+std::pair<at::Tensor, at::Tensor> sorted(const at::Tensor& keys, const at::Tensor& image_of_row) {
+  const auto [best, order] = keys.sort(/*stable=*/true, 1, /*descending=*/true);
+  if (!image_of_row.defined()) {
+    return {best.contiguous(), order.contiguous()};
+  }
+  const at::Tensor images = image_of_row.take(order.remainder(image_of_row.size(0)));
+  const at::Tensor by_image = std::get<1>(images.sort(/*stable=*/true, 1, /*descending=*/false));
+  return {best.gather(1, by_image).contiguous(), order.gather(1, by_image).contiguous()};
+}
+
+template <class T>
+const T* data_or_null(const at::Tensor& tensor) {
+  return tensor.defined() ? tensor.const_data_ptr<T>() : nullptr;
+}
+
+// See Note [NMS on a GPU].
 template <class Method, class T>
-void select_on_host(const Arguments& args, const Detections& given, int64_t* table,
-                    double* decays) {
-  const at::Tensor boxes = args.tensor("bboxes").to(at::kCPU, given.dtype).contiguous();
-  const at::Tensor scores = given.scores.to(at::kCPU, given.dtype).contiguous();
+void select_on_gpu(const Arguments& args, const Detections& given, int64_t* table, T* decays) {
+  const at::Tensor boxes = args.tensor("bboxes").to(given.dtype).contiguous();
+  const at::Tensor scores = given.scores.to(given.dtype).contiguous();
+  const c10::Device device = scores.device();
+  const auto rule = Method::template rule<T>(args, given, boxes);
+  const auto [image_of_row, first_rows] = regions_on_gpu(args, given);
+  const Entries entries{given.images.expect_int(), scores.size(1),
+                        scores.size(given.by_region ? 0 : 2), data_or_null<int64_t>(image_of_row),
+                        data_or_null<int64_t>(first_rows)};
+
+  const at::Tensor keys = scores.new_empty({scores.numel() / entries.rows, entries.rows});
+  const at::Tensor last_keys = at::empty_like(keys).view({-1, entries.plane_size()});
+  for_each_on_cuda(
+      FindCandidates<T>{entries, scores.const_data_ptr<T>(), number<T>(args, "score_threshold"),
+                        args["background_label"].toInt(), Method::kRanksInFloat32,
+                        keys.mutable_data_ptr<T>(), last_keys.mutable_data_ptr<T>()},
+      keys.numel(), device);
+  const std::pair<at::Tensor, at::Tensor> ranked = sorted(keys, image_of_row);
+  const RankedLists<T> lists{entries, ranked.first.const_data_ptr<T>(),
+                             ranked.second.const_data_ptr<int64_t>(),
+                             at_most(rule.nms_top_k, entries.rows)};
+  const at::Tensor factors = Method::on_gpu(rule, lists, last_keys);
+
+  const at::Tensor order = sorted(last_keys, image_of_row).second;
+  const int64_t keep = at_most(rule.keep_top_k, entries.plane_size());
+  const Finalists finalists{entries, order.const_data_ptr<int64_t>(),
+                            given.by_region ? entries.plane_size() : keep};
+  const at::Tensor places = order.new_empty({order.size(0) * finalists.width});
+  for_each_on_cuda(
+      PlaceSurvivors<T>{finalists, last_keys.const_data_ptr<T>(), keep,
+                        Method::lists_by_class(rule), places.mutable_data_ptr<int64_t>()},
+      places.numel(), device);
+  const auto [in_order, finalist] = places.sort(/*stable=*/true, 0, /*descending=*/false);
+  for_each_on_cuda(
+      FillTable<T>{finalists, data_or_null<int64_t>(in_order), data_or_null<int64_t>(finalist),
+                   data_or_null<T>(factors), table, decays},
+      std::min(places.numel(), entries.images * keep), device);
+}
+
+template <class Method, class T>
+void select_on_host(const Arguments& args, const Detections& given, int64_t* table, T* decays) {
+  const at::Tensor boxes = args.tensor("bboxes").to(given.dtype).contiguous();
+  const at::Tensor scores = given.scores.to(given.dtype).contiguous();
   const T* score_at = scores.const_data_ptr<T>();
   const auto nms = Method::template rule<T>(args, given, boxes);
   const T score_threshold = number<T>(args, "score_threshold");
@@ -135,7 +252,7 @@ void select_on_host(const Arguments& args, const Detections& given, int64_t* tab
     nms.finish_image(kept);
     for (const Candidate& each : kept) {
       table = std::ranges::copy(std::array{image, each.label, each.box, each.position}, table).out;
-      *decays++ = each.decay;
+      *decays++ = static_cast<T>(each.decay);
     }
   }
 }
@@ -154,14 +271,20 @@ TensorVector survivors(const Arguments& args) {
     return {given.scores.new_empty_symint({most, 4}, at::kLong),
             given.scores.new_empty_symint({most}, given.dtype)};
   }
-  const at::Tensor table = at::full({most.expect_int(), 4}, -1, at::kLong);
-  const at::Tensor decays = at::zeros({most.expect_int()}, at::kDouble);
-  if (table.numel() > 0) {
-    const auto select =
-        given.dtype == at::kDouble ? select_on_host<Method, double> : select_on_host<Method, float>;
-    select(args, given, table.mutable_data_ptr<int64_t>(), decays.mutable_data_ptr<double>());
+  const at::Tensor table = given.scores.new_full({most.expect_int(), 4}, -1, at::kLong);
+  const at::Tensor decays = given.scores.new_zeros({most.expect_int()}, given.dtype);
+  if (table.numel() == 0 || given.images == 0) {
+    return {table, decays};
   }
-  return {table.to(given.scores.device()), decays.to(given.scores.device(), given.dtype)};
+  visit_compute_type(given.dtype, [&]<class T>(T) {
+    auto* rows = table.mutable_data_ptr<int64_t>();
+    if (table.is_cpu()) {
+      select_on_host<Method>(args, given, rows, decays.mutable_data_ptr<T>());
+    } else if constexpr (kWithCuda) {
+      select_on_gpu<Method>(args, given, rows, decays.mutable_data_ptr<T>());
+    }
+  });
+  return {table, decays};
 }
 
 TensorVector nms_survivors(const Arguments& args) {

@@ -23,17 +23,16 @@ struct Corners {
 
 template <class T>
 struct OverlapRule {
-  T threshold;
   T pixel;
   // The gap beyond which two boxes share nothing. Paddle's CPU kernel has 0, and its GPU kernel
   // `pixel`, so that there a gap of under a pixel leaves them a sliver in common.
   T widest_gap;
 
-  // It has no branch, so that the CPU's loop is vectorized.
-  PADDLE_COMPAT_INLINE bool suppresses(Corners<T> a, Corners<T> b) const {
+  // The intersection over the union. It has no branch, so that the CPU's loop is vectorized.
+  PADDLE_COMPAT_INLINE T overlap(Corners<T> a, Corners<T> b) const {
     const T shared =
         side(a.left, a.right, b.left, b.right) * side(a.top, a.bottom, b.top, b.bottom);
-    return shared / (area(a) + area(b) - shared) > threshold;
+    return shared / (area(a) + area(b) - shared);
   }
 
   PADDLE_COMPAT_INLINE T side(T a_low, T a_high, T b_low, T b_high) const {
@@ -46,32 +45,10 @@ struct OverlapRule {
   }
 };
 
-inline constexpr int64_t kBitsInAWord = 64;
-
-// Fills one word of a square table, in which each box's row has a bit set for each later box that
-// it would suppress.
+// The threshold after one more box has stayed.
 template <class T>
-struct OverlapBits {
-  OverlapRule<T> rule;
-  const T* boxes;
-  int64_t count;
-  int64_t words_in_a_row;
-  int64_t* table;
-
-  PADDLE_COMPAT_INLINE void operator()(int64_t index) const {
-    // Neighbouring threads take different rows, and so read the same later box together.
-    const int64_t row = index % count;
-    const int64_t word = index / count;
-    const Corners<T> box = Corners<T>::at(boxes, row);
-    uint64_t bits = 0;
-    for (int64_t bit = 0; bit < kBitsInAWord; ++bit) {
-      const int64_t other = (word * kBitsInAWord) + bit;
-      if (row < other && other < count && rule.suppresses(box, Corners<T>::at(boxes, other))) {
-        bits |= uint64_t{1} << bit;
-      }
-    }
-    table[(row * words_in_a_row) + word] = static_cast<int64_t>(bits);
-  }
-};
+PADDLE_COMPAT_INLINE T next_threshold(T threshold, T eta) {
+  return eta < 1 && threshold > 0.5 ? threshold * eta : threshold;
+}
 
 }  // namespace paddle_compat

@@ -4,22 +4,19 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/constant_pad_nd.h>
-#include <ATen/ops/empty.h>
 #include <ATen/ops/where.h>
 
 #include <cmath>
-#include <span>
 
+#include "composite/host.h"
 #include "composite/precision.h"
 #include "ops/detection/boxes.h"
+#include "ops/detection/device_suppression.h"
 #include "ops/detection/launch.h"
-#include "ops/detection/overlaps.h"
 
 namespace paddle_compat {
 namespace {
 
-// The table of overlaps on a GPU grows with the square of the boxes, and for these it has 128 MiB.
-constexpr int64_t kMostBoxesOnCuda = 32768;
 constexpr int64_t kMostLevels = 64;
 // From it on, an image with no proposal gets one box of zeros.
 constexpr Release kNoEmptyImagesSince{2, 0};
@@ -41,13 +38,13 @@ class KeptBoxes {
     bottom_.push_back(box.bottom);
   }
 
-  bool suppress(Corners<T> box, OverlapRule<T> rule) const {
+  bool suppress(Corners<T> box, OverlapRule<T> rule, T threshold) const {
     constexpr int64_t kAtOnce = 64;
     int found = 0;
     for (int64_t first = 0; first < size() && found == 0; first += kAtOnce) {
       const int64_t end = std::min(first + kAtOnce, size());
       for (int64_t i = first; i < end; ++i) {
-        found += rule.suppresses({left_[i], top_[i], right_[i], bottom_[i]}, box) ? 1 : 0;
+        found += rule.overlap({left_[i], top_[i], right_[i], bottom_[i]}, box) > threshold ? 1 : 0;
       }
     }
     return found > 0;
@@ -60,41 +57,17 @@ class KeptBoxes {
   std::vector<T> bottom_;
 };
 
-// Each of these two takes one image's boxes, and clears the flags of those that go.
 template <class T>
-void suppress_on_host(const at::Tensor& boxes, OverlapRule<T> rule, T eta, int64_t limit,
-                      std::span<bool> stays) {
-  const at::Tensor on_host = boxes.cpu();
-  const T* corners = on_host.const_data_ptr<T>();
+void suppress_on_host(const GreedyAmongValid<T>& job, int64_t image) {
+  const BoxList list = job.list(image);
   KeptBoxes<T> kept;
-  for (int64_t i = 0; i < std::ssize(stays); ++i) {
-    const auto box = Corners<T>::at(corners, i);
-    stays[i] = stays[i] && kept.size() < limit && !kept.suppress(box, rule);
-    if (stays[i]) {
-      kept.add(box);
-      rule.threshold *= eta < 1 && rule.threshold > 0.5 ? eta : 1;
-    }
-  }
-}
-
-template <class T>
-void suppress_by_table(const at::Tensor& boxes, OverlapRule<T> rule, int64_t limit,
-                       std::span<bool> stays) {
-  const int64_t count = std::ssize(stays);
-  const int64_t words = (count + kBitsInAWord - 1) / kBitsInAWord;
-  const at::Tensor table = boxes.new_empty({count, words}, at::kLong);
-  for_each_index(OverlapBits<T>{rule, boxes.const_data_ptr<T>(), count, words,
-                                table.mutable_data_ptr<int64_t>()},
-                 table.numel(), table.device());
-  const at::Tensor on_host = table.cpu();
-  const auto* rows = on_host.const_data_ptr<int64_t>();
-  std::vector<uint64_t> gone(words);
-  for (int64_t i = 0; i < count; ++i) {
-    stays[i] = stays[i] && limit > 0 && (gone[i / kBitsInAWord] >> (i % kBitsInAWord)) % 2 == 0;
-    if (stays[i]) {
-      --limit;
-      std::ranges::transform(gone, std::span(rows + (i * words), words), gone.begin(),
-                             std::bit_or<uint64_t>());
+  T threshold = job.settings.threshold;
+  for (int64_t at = list.first; at < list.first + list.count && kept.size() < job.settings.limit;
+       ++at) {
+    if (job.is_candidate(at) && !kept.suppress(job.box(list, at), job.rule, threshold)) {
+      job.keep(list, at);
+      kept.add(job.box(list, at));
+      threshold = next_threshold(threshold, job.settings.eta);
     }
   }
 }
@@ -110,25 +83,32 @@ TensorVector greedy_survivors(const Arguments& args) {
   }
   const at::Tensor boxes = given.to(compute_dtype(given.scalar_type())).contiguous();
   const int64_t count = boxes.size(1);
-  const at::Tensor stays = at::empty({boxes.size(0), count}, at::kBool).copy_(args.tensor("valid"));
+  const at::Tensor valid = sent_to(args.tensor("valid"), boxes.device(), at::kBool).contiguous();
+  const at::Tensor stays = valid.new_zeros(valid.sizes());
+  const at::Tensor kept = boxes.new_empty({boxes.is_cuda() ? boxes.numel() : 0});
   const int64_t limit = args["limit"].toInt() > 0 ? args["limit"].toInt() : count;
   visit_compute_type(boxes.scalar_type(), [&]<class T>(T) {
     const auto eta = static_cast<T>(float32_attribute(args, "eta"));
     const bool as_on_gpu = boxes.is_cuda() && eta >= 1;  // Paddle's GPU kernel takes no other eta
     const auto pixel = static_cast<T>(pixel_of(args));
-    const OverlapRule<T> rule{.threshold = static_cast<T>(float32_attribute(args, "threshold")),
-                              .pixel = pixel,
-                              .widest_gap = as_on_gpu ? pixel : 0};
-    for (int64_t image = 0; image < boxes.size(0); ++image) {
-      const std::span<bool> flags(stays.mutable_data_ptr<bool>() + (image * count), count);
-      if (as_on_gpu && count <= kMostBoxesOnCuda) {
-        suppress_by_table(boxes[image], rule, limit, flags);
-      } else {
-        suppress_on_host(boxes[image], rule, eta, limit, flags);
+    // Nothing is above a threshold of NaN, and fmin makes it one that nothing is above either.
+    const double threshold = std::fmin(float32_attribute(args, "threshold"), INFINITY);
+    const GreedyAmongValid<T> job{
+        .settings = {static_cast<T>(threshold), eta, limit, kept.mutable_data_ptr<T>()},
+        .rule = {.pixel = pixel, .widest_gap = as_on_gpu ? pixel : 0},
+        .boxes = boxes.const_data_ptr<T>(),
+        .valid = valid.const_data_ptr<bool>(),
+        .count = count,
+        .stays = stays.mutable_data_ptr<bool>()};
+    if (boxes.is_cpu()) {
+      for (int64_t image = 0; image < boxes.size(0); ++image) {
+        suppress_on_host(job, image);
       }
+    } else if constexpr (kWithCuda) {
+      suppress_on_cuda(job, boxes.size(0), boxes.device());
     }
   });
-  return {stays.to(boxes.device())};
+  return {stays};
 }
 
 at::Tensor where_true(const at::Tensor& mask) {
@@ -183,7 +163,8 @@ at::Tensor is_valid_proposal(const Arguments& args, const at::Tensor& boxes,
   at::Tensor size = sides(boxes, 1);
   const at::Tensor has_centre_inside = (first_pair(boxes) + size.div(2)).le(image);
   if (!args["im_scale"].isNone()) {
-    size = (sides(boxes, 0) / along_axis(args.tensor("im_scale").to(boxes.options()), 0, 3)).add(1);
+    const at::Tensor scale = sent_to(args.tensor("im_scale"), boxes.device(), boxes.scalar_type());
+    size = (sides(boxes, 0) / along_axis(scale, 0, 3)).add(1);
   }
   return size.ge(least).logical_and(has_centre_inside).all(-1);
 }
@@ -206,7 +187,8 @@ TensorVector generate_proposals(const Arguments& args) {
 
   const int pixel = pixel_of(args);
   const double most_growth = std::log(1000.0 / 16);
-  const at::Tensor image = input("im_shape").to(codes.device()).flip(1).unsqueeze(1);
+  const at::Tensor sizes = input("im_shape");
+  const at::Tensor image = sent_to(sizes, codes.device(), sizes.scalar_type()).flip(1).unsqueeze(1);
   const at::Tensor boxes =
       clip_boxes(decode_boxes(chosen(input("anchors"), 1), first_pair(codes),
                               second_pair(codes).clamp_max(most_growth), pixel),

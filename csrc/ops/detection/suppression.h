@@ -1,4 +1,5 @@
-// Non-maximum suppression by class on the host, with Paddle's order, ties and rounding.
+// Non-maximum suppression by class, with Paddle's order, ties and rounding. A GPU's kernels share
+// the formulas; the rest runs on the host.
 
 #pragma once
 
@@ -9,6 +10,8 @@
 #include <tuple>
 #include <utility>
 #include <vector>
+
+#include "ops/detection/overlaps.h"
 
 namespace paddle_compat {
 
@@ -48,18 +51,18 @@ struct Ranking {
     candidates.resize(count);
   }
 
-  Box corners(const Candidate& candidate) const {
-    const T* box = boxes + (4 * candidate.box);
+  PADDLE_COMPAT_INLINE Box corners(int64_t index) const {
+    const T* box = boxes + (4 * index);
     return {box[0], box[1], box[2], box[3]};
   }
 
-  T area(const Box& box) const {
+  PADDLE_COMPAT_INLINE T area(const Box& box) const {
     const bool is_inverted = box[2] < box[0] || box[3] < box[1];
     return is_inverted ? 0 : (box[2] - box[0] + pixel) * (box[3] - box[1] + pixel);
   }
 
   // The intersection over the union. Boxes with any gap between them share no pixel.
-  T overlap(const Box& a, const Box& b) const {
+  PADDLE_COMPAT_INLINE T overlap(const Box& a, const Box& b) const {
     if (b[0] > a[2] || b[2] < a[0] || b[1] > a[3] || b[3] < a[1]) {
       return 0;
     }
@@ -74,9 +77,11 @@ struct Ranking {
 // A box goes if it overlaps a better one that has stayed.
 template <class T>
 struct GreedySuppression : Ranking<T> {
+  using Box = Ranking<T>::Box;
+
   T nms_threshold;
   T nms_eta;
-  bool as_on_gpu;     // whether it follows Paddle's GPU kernel
+  bool as_on_gpu;     // whether it follows Paddle's GPU kernel, which lists survivors best first
   bool in_box_order;  // whether a class's survivors are listed by box, and not best first
 
   // Adds the survivors of one class to `kept`, best first.
@@ -89,39 +94,36 @@ struct GreedySuppression : Ranking<T> {
     T threshold = nms_threshold;
     for (const Candidate& candidate : candidates) {
       const auto is_apart = [&](const Candidate& other) {
-        return overlap_on_device(candidate, other) <= threshold;
+        return this->overlap(this->corners(candidate.box), this->corners(other.box)) <= threshold;
       };
       if (std::all_of(kept.begin() + first, kept.end(), is_apart)) {
         kept.push_back(candidate);
-        threshold *= nms_eta < 1 && threshold > 0.5 ? nms_eta : 1;
+        threshold = next_threshold(threshold, nms_eta);
       }
     }
   }
 
-  // Leaves the best of an image's survivors. On a GPU they are best first. Otherwise they stay
-  // grouped by class.
+  // Leaves the best of an image's survivors, grouped by class.
   void finish_image(Candidates& kept) const {
     const auto place = [&](const Candidate& each) {
       return std::tuple(each.label, in_box_order ? 0 : -each.score, each.box);
     };
     this->keep_first(kept, this->keep_top_k,
                      [&](const Candidate& each) { return std::pair(-each.score, place(each)); });
-    if (!as_on_gpu) {
-      std::ranges::sort(kept, {}, place);
-    }
+    std::ranges::sort(kept, {}, place);
   }
 
   // On the CPU two boxes of no area can have an overlap of NaN, which suppresses. The GPU kernel
   // gives them 0, and turns an inverted box the right way round.
-  T overlap_on_device(const Candidate& a, const Candidate& b) const {
+  PADDLE_COMPAT_INLINE T overlap_on_device(const Box& a, const Box& b) const {
     if (!as_on_gpu) {
-      return this->overlap(this->corners(a), this->corners(b));
+      return this->overlap(a, b);
     }
-    const T overlap = this->overlap(upright(this->corners(a)), upright(this->corners(b)));
+    const T overlap = this->overlap(upright(a), upright(b));
     return std::isnan(overlap) ? 0 : overlap;
   }
 
-  static std::array<T, 4> upright(const std::array<T, 4>& box) {
+  PADDLE_COMPAT_INLINE static Box upright(const Box& box) {
     return {std::min(box[0], box[2]), std::min(box[1], box[3]), std::max(box[0], box[2]),
             std::max(box[1], box[3])};
   }
@@ -142,7 +144,8 @@ struct MatrixSuppression : Ranking<T> {
       T largest = 0;
       T factor = 1;
       for (size_t i = 0; i < largest_overlaps.size(); ++i) {
-        const T overlap = this->overlap(this->corners(candidate), this->corners(candidates[i]));
+        const T overlap =
+            this->overlap(this->corners(candidate.box), this->corners(candidates[i].box));
         // With NaN second, as from boxes of no area, these two keep their first argument.
         largest = std::max(largest, overlap);
         factor = std::min(factor, decay(overlap, largest_overlaps[i]));
@@ -159,7 +162,7 @@ struct MatrixSuppression : Ranking<T> {
                      [](const Candidate& each) { return std::pair(-each.score, each.position); });
   }
 
-  T decay(T overlap, T of_better) const {
+  PADDLE_COMPAT_INLINE T decay(T overlap, T of_better) const {
     if (use_gaussian) {
       return std::exp(((of_better * of_better) - (overlap * overlap)) * gaussian_sigma);
     }

@@ -1,7 +1,9 @@
 // The CTC loss, from logits. ATen's keeps a table whose shape depends on the lengths, which no
 // compiler can trace. So `warpctc` is opaque, and its gradient fills that table again.
-// Eager mode calls ATen's directly.
+// On the CPU, eager mode calls ATen's directly. A GPU has our own kernels, because ATen's would
+// make the host wait for the lengths.
 
+#include <ATen/ops/_assert_async.h>
 #include <ATen/ops/_ctc_loss.h>
 #include <ATen/ops/_ctc_loss_backward.h>
 #include <ATen/ops/empty.h>
@@ -14,6 +16,7 @@
 #include "composite/straight_through.h"
 #include "core/operator.h"
 #include "core/tracking.h"
+#include "ops/losses/ctc_cuda.h"
 #include "ops/losses/reduction.h"
 
 namespace paddle_compat {
@@ -30,6 +33,15 @@ void check_sequences(const Arguments& args) {
     check_integers(args, name);
     check_shape_is(args.name(), args.arg(name), {x.sym_size(1)}, "the batch's");
   }
+  const at::Tensor& labels = args.tensor("labels");
+  PADDLE_COMPAT_CHECK_SYMBOLIC(args.name(), labels.sym_size(0).sym_eq(x.sym_size(1)),
+                               "labels must have ", x.sym_size(1), " rows, but its shape is ",
+                               labels.sym_sizes());
+}
+
+// One of the integer arguments, as int64 on the device of `like`.
+at::Tensor integers_beside(const Arguments& args, const char* name, const at::Tensor& like) {
+  return sent_to(args.tensor(name), like.device(), at::kLong);
 }
 
 // ATen's forward pass.
@@ -52,8 +64,6 @@ struct Alignments {
 
   // ATen would read out of bounds. What lies beyond a label's length may be anything.
   void check_labels(const Arguments& args) const {
-    PADDLE_COMPAT_CHECK(args.name(), labels.size(0) == log_probs.size(1), "labels must have ",
-                        log_probs.size(1), " rows, but its shape is ", labels.sizes());
     const std::vector<int64_t> values = integers_on_host(args.tensor("labels"));
     const int64_t width = labels.size(1);
     for (int64_t row = 0; row < labels.size(0); ++row) {
@@ -75,13 +85,84 @@ struct Alignments {
   at::Tensor table;
 };
 
+// Lengths on the host can be checked there at no cost.
+at::Tensor lengths_on_gpu(const Arguments& args, const char* name, int64_t most) {
+  if (args.tensor(name).is_cpu()) {
+    for (const int64_t length : integers_on_host(args.tensor(name))) {
+      PADDLE_COMPAT_CHECK(args.name(), 0 <= length && length <= most, name, " must be from 0 to ",
+                          most, ", but one is ", length);
+    }
+  }
+  return integers_beside(args, name, args.tensor("x")).contiguous();
+}
+
+// The losses, or with `out_grad` the gradient. A bad label or length fails on the GPU, as a bad
+// index does in torch.
+template <class T>
+at::Tensor on_gpu_as(const Arguments& args, const at::Tensor& out_grad) {
+  const at::Tensor log_probs = args.tensor("x").log_softmax(2).contiguous();
+  const at::Tensor labels = integers_beside(args, "labels", log_probs).contiguous();
+  const int64_t steps = log_probs.size(0);
+  const int64_t batch = log_probs.size(1);
+  const int64_t classes = log_probs.size(2);
+  const int64_t width = labels.size(1);
+  const int64_t blank = args["blank"].toInt();
+  PADDLE_COMPAT_CHECK(args.name(), 0 <= blank && blank < classes, "blank must be from 0 to ",
+                      classes - 1, ", but it is ", blank);
+  const at::Tensor input_lengths = lengths_on_gpu(args, "input_lengths", steps);
+  const at::Tensor label_lengths = lengths_on_gpu(args, "label_lengths", width);
+  const int64_t directions = out_grad.defined() ? 2 : 1;
+  const at::Tensor paths = log_probs.new_empty({directions, batch, steps, (2 * width) + 1});
+  const at::Tensor log_likelihoods = log_probs.new_empty({batch});
+  const at::Tensor losses = log_probs.new_empty({batch});
+  const at::Tensor is_valid = log_probs.new_empty({batch}, at::kBool);
+  const CtcArrays<T> arrays{.steps = steps,
+                            .batch = batch,
+                            .classes = classes,
+                            .width = width,
+                            .blank = blank,
+                            .log_probs = log_probs.const_data_ptr<T>(),
+                            .labels = labels.const_data_ptr<int64_t>(),
+                            .input_lengths = input_lengths.const_data_ptr<int64_t>(),
+                            .label_lengths = label_lengths.const_data_ptr<int64_t>(),
+                            .paths = paths.mutable_data_ptr<T>(),
+                            .log_likelihoods = log_likelihoods.mutable_data_ptr<T>(),
+                            .losses = losses.mutable_data_ptr<T>(),
+                            .is_valid = is_valid.mutable_data_ptr<bool>()};
+  ctc_paths_on_cuda(arrays, directions, paths.device());
+  if (!out_grad.defined()) {
+    at::_assert_async(
+        is_valid.all(),
+        c10::str("paddle_compat::", args.name(), ": labels must be from 0 to ", classes - 1,
+                 ", input_lengths from 0 to ", steps, " and label_lengths from 0 to ", width));
+    return losses;
+  }
+  const at::Tensor scales = out_grad.to(log_probs.options()).contiguous();
+  const at::Tensor gradient = log_probs.new_empty(log_probs.sizes());
+  ctc_gradient_on_cuda(arrays, scales.const_data_ptr<T>(), gradient.mutable_data_ptr<T>(),
+                       paths.device());
+  return gradient;
+}
+
+// Undefined where ATen must do the work.
+at::Tensor on_gpu(const Arguments& args, const at::Tensor& out_grad = {}) {
+  if constexpr (kWithCuda) {
+    if (const at::Tensor& x = args.tensor("x"); x.is_cuda() && x.numel() > 0) {
+      return x.scalar_type() == at::kDouble ? on_gpu_as<double>(args, out_grad)
+                                            : on_gpu_as<float>(args, out_grad);
+    }
+  }
+  return {};
+}
+
 TensorVector forward(const Arguments& args) {
   check_sequences(args);
   const at::Tensor& x = args.tensor("x");
   if (x.is_meta()) {
     return {at::empty_symint({x.sym_size(1)}, x.options())};
   }
-  return {Alignments(args).finite_loss()};
+  const at::Tensor loss = on_gpu(args);
+  return {loss.defined() ? loss : Alignments(args).finite_loss()};
 }
 
 // What ATen's backward pass gives for log-probabilities is the gradient of their logits.
@@ -94,7 +175,10 @@ TensorVector gradient(const Arguments& args) {
     return {at::empty_symint(x.sym_sizes(), x.options())};
   }
   if (args["norm_by_times"].toBool()) {
-    g = g / args.tensor("input_lengths").to(g.device()).clamp_min(1);
+    g = g / integers_beside(args, "input_lengths", g).clamp_min(1);
+  }
+  if (const at::Tensor result = on_gpu(args, g); result.defined()) {
+    return {result};
   }
   const Alignments a(args);
   return {at::_ctc_loss_backward(g, a.log_probs, a.labels, a.input_lengths, a.label_lengths, a.loss,
@@ -133,7 +217,7 @@ TensorVector ctc_loss(const Arguments& args) {
   at::Tensor loss =
       is_eager ? in_eager_mode(warpctc.arguments(sequences)) : warpctc.call(sequences)[0];
   if (reduction(args) == "mean") {
-    loss = loss / args.tensor("label_lengths").to(loss.device()).clamp_min(1);
+    loss = loss / integers_beside(args, "label_lengths", loss).clamp_min(1);
   }
   return {precision.result(reduce(args, loss))};
 }

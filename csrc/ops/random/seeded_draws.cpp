@@ -7,6 +7,7 @@
 #include <span>
 
 #include "composite/attributes.h"
+#include "composite/host.h"
 
 namespace paddle_compat {
 namespace {
@@ -45,7 +46,7 @@ TensorVector seeded_draws(const Arguments& args) {
     return {x.new_empty_symint(x.sym_sizes())};
   }
   const auto draw = x.scalar_type() == at::kDouble ? draw_on_host<double> : draw_on_host<float>;
-  return {draw(args, is_normal).to(x.options())};
+  return {sent_to(draw(args, is_normal), x.device(), x.scalar_type())};
 }
 
 }  // namespace

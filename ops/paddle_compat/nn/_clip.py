@@ -107,9 +107,9 @@ def one_for_each(factors: Tensor, tensors: list[Tensor]) -> list[Tensor]:
     if factors.is_cpu or type(factors) is not Tensor or torch.compiler.is_compiling():
         return list(factors.unbind())
     sizes = [each.numel() for each in tensors]
-    counts = torch.tensor(
-        sizes, dtype=torch.int32 if sum(sizes) < 2**31 else torch.int64, device="cpu"
-    )
+    dtype = torch.int32 if sum(sizes) < 2**31 else torch.int64
+    # A copy from memory that is not pinned may make the host wait.
+    counts = torch.tensor(sizes, dtype=dtype, device="cpu", pin_memory=factors.is_cuda)
     counts = counts.to(factors.device, non_blocking=True)
     pieces = factors.repeat_interleave(counts, output_size=sum(sizes)).split(sizes)
     layouts = (torch.empty_like(each, device="meta") for each in tensors)
