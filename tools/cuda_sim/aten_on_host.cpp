@@ -117,15 +117,17 @@ at::Tensor on_device(const at::Tensor& result, const Stack& on_cpu, const Stack&
 }
 
 // While a graph is captured, its tensors hold nothing yet. A CPU kernel would refuse what they
-// happen to hold as an index or a divisor.
+// happen to hold as an index, a divisor or an assertion.
 at::Tensor stand_in(const at::Tensor& tensor, const c10::FunctionSchema& schema) {
-  if (!c10::isIntegralType(tensor.scalar_type(), /*includeBool=*/false)) {
+  if (!c10::isIntegralType(tensor.scalar_type(), /*includeBool=*/true)) {
     return tensor.clone();
   }
-  const bool divides = std::ranges::any_of(std::array{"div", "mod", "remainder"}, [&](auto word) {
+  const auto is_named = [&](const char* word) {
     return schema.name().find(word) != std::string::npos;
-  });
-  return tensor.clone().fill_(divides ? 1 : 0);
+  };
+  const bool refuses_zero =
+      std::ranges::any_of(std::array{"div", "mod", "remainder", "assert"}, is_named);
+  return tensor.clone().fill_(refuses_zero ? 1 : 0);
 }
 
 void run_on_host(const c10::OperatorHandle& op, Stack* stack) {

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import torch
 from torch import fx
 
-from paddle_compat._models import pickling
+from paddle_compat._models import cuda_graphs, pickling
 from paddle_compat._models.flat_weights import flatten_recurrent_layers
 from paddle_compat._models.generated import PICKLED_GRAPH, STAND_IN, Fusing, Optimized
 from paddle_compat._torch.traced_sizes import TracedSizes
@@ -87,6 +87,17 @@ return self._plain_forward({inputs})
 
 class OptimizedModel(Optimized, LoadedModel):
     """A loaded model whose weights have been folded together, so that it can only infer."""
+
+    _uses_cuda_graphs = False
+
+    def _watched_forward(self, *inputs: torch.Tensor) -> Any:
+        if self._uses_cuda_graphs:
+            return cuda_graphs.call(self, inputs, super()._watched_forward)
+        return super()._watched_forward(*inputs)
+
+    def _apply(self, *args: Any, **kwargs: Any) -> Any:
+        cuda_graphs.forget(self)
+        return super()._apply(*args, **kwargs)
 
 
 # Pickles of 0.3.0 import the names below from this file. They held the fused graph.

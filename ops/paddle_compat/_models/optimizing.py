@@ -15,12 +15,16 @@ from paddle_compat._models.module import LoadedModel, OptimizedModel
 from paddle_compat._models.names import Namespace
 
 
-def optimize(module: torch.nn.Module) -> OptimizedModel:
+def optimize(module: torch.nn.Module, *, cuda_graphs: bool = False) -> OptimizedModel:
     """Returns a faster copy of a model from ``load_model``, which computes what its eval mode does.
 
     Constants, BatchNorms, scales and biases are folded into the weights, and on the CPU each
     convolution keeps its weight in the layout that oneDNN wants. Nothing is compiled, and sizes
     that varied still do. The copy has no parameters and no hooks, and stays in eval mode.
+
+    Args:
+        cuda_graphs: On a GPU, capture a CUDA graph in the first call with each input shape, and
+            replay it in later calls. Each call's results are its own.
 
     Raises:
         TypeError: If the module is not one that ``load_model`` returned.
@@ -31,6 +35,7 @@ def optimize(module: torch.nn.Module) -> OptimizedModel:
             f"{type(module).__name__}; if it holds a loaded model, optimize that part"
         )
     model = OptimizedModel()
+    model._uses_cuda_graphs = bool(cuda_graphs)
     model.paddle_names = {}
     model.input_names, model.output_names = dict(module.input_names), list(module.output_names)
     # A packed weight needs a version counter, which a tensor made in inference mode lacks.

@@ -19,6 +19,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 from torch.nn.modules.batchnorm import _BatchNorm
+from torch.utils import _pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 Function = Callable[..., Any]
@@ -80,6 +81,14 @@ class GraphModuleAlone(torch.fx.GraphModule):
 
     def _recompile_submodules(self) -> list[Any]:
         return []
+
+
+class EagerDispatchMode(TorchDispatchMode):
+    """For code that is never compiled. Any other mode imports Dynamo, which takes seconds."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
 
 
 def schema(op: Any) -> torch.FunctionSchema:
@@ -201,6 +210,40 @@ def is_ragged(size: int | torch.SymInt) -> bool:
 def function_modes() -> list[object]:
     """The torch function modes that are on in this thread, outermost first."""
     return torch.overrides._get_current_function_mode_stack()
+
+
+def has_modes() -> bool:
+    """Whether a mode watches this thread's calls, other than that of `torch.set_default_device`."""
+    others = [each for each in function_modes() if type(each).__name__ != "DeviceContext"]
+    return bool(others) or torch._C._len_torch_dispatch_stack() > 0
+
+
+def tensors_in(values: object) -> list[Tensor]:
+    """At any depth of lists, tuples and dicts."""
+    return [each for each in _pytree.tree_leaves(values) if isinstance(each, Tensor)]
+
+
+def map_tensors(function: Callable[[Tensor], Tensor], values: Any) -> Any:
+    """Each container keeps its type, also the named tuples that torch's operators return."""
+    return _pytree.tree_map_only(Tensor, function, values)
+
+
+def is_replica(module: torch.nn.Module) -> bool:
+    """Whether `DataParallel` has made it for one call."""
+    return "_is_replica" in vars(module)
+
+
+def version(tensor: Tensor) -> int:
+    """It counts in-place writes, unless the tensor was made in inference mode."""
+    return 0 if tensor.is_inference() else tensor._version
+
+
+def cuda_library_settings() -> tuple[object, ...]:
+    """Those that change what cuBLAS and cuDNN compute."""
+    backends: Any = torch.backends
+    matmul, cudnn = backends.cuda.matmul, backends.cudnn
+    precisions = (matmul.fp32_precision, cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision)
+    return (*precisions, cudnn.enabled, cudnn.deterministic)
 
 
 def is_higher_order(function: object) -> bool:
