@@ -72,22 +72,30 @@ $(if $(ARGS),,$(PY) -m tools.cuda_sim.coverage $(KERNEL_LOG))
 endef
 
 # It works offline, with the Python and torch at hand and the packages of requirements/test.txt.
+# Each part is meant to take under ten minutes on 16 cores, so WHAT can run them one at a time.
 gpu-check: PY = $(PYTHON)
 gpu-check: ACTIVATE =
 gpu-check:
 	$(PY) -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch sees no GPU")'
 	FORCE_CUDA=1 $(PY) setup.py -q build_ext --inplace
-	$(call run-parts,gpu,tests sanitizer operators models)
+	$(call run-parts,gpu,tests memcheck racecheck operators training inference)
 
+gpu-build = @echo Built.
 gpu-tests = OMP_NUM_THREADS=1 $(cuda-gpu)
-gpu-sanitizer = PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --error-exitcode 1 \
-  $(PY) -m pytest -q -m cuda tests/contract/test_values.py tests/ops/test_chains.py \
-  -k 'test_shapes or short_length or expanded or test_chains' $(ARGS)
+# Without caching each tensor is an allocation of its own, so memcheck sees an overrun.
+SANITIZED = OMP_NUM_THREADS=1 PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --error-exitcode 1 \
+  --target-processes all --kernel-name kns=paddle_compat --tool $1 \
+  $(PY) $(PYTEST_OPTIONS) -m 'cuda and not slow and not caching_allocator and not not_simulated' $2 $(ARGS)
+# The tests of the kernels that have barriers or shared memory.
+COOPERATING = $(addprefix tests/ops/test_,$(addsuffix .py,epilogue clip lerp ctc detection proposals))
+gpu-memcheck = $(call SANITIZED,memcheck,tests/contract/test_values.py tests/ops/test_regions.py $(COOPERATING))
+gpu-racecheck = $(call SANITIZED,racecheck,$(COOPERATING))
 gpu-operators = $(foreach dtype,float32 bfloat16,\
   $(PY) -m benchmarks operators --device cuda --log2-elements 28 --dtype $(dtype) --rounds 7 \
   --peers torch floor --json build/bench-cuda-$(dtype).json $(ARGS)$(newline))
-# The models must be in the cache, where `make bench WHAT=models` leaves them.
-gpu-models = $(PY) -m benchmarks models --device cuda --json build/bench-cuda-models.json $(ARGS)
+# The models must be in the cache, where `make bench WHAT=launches` leaves them.
+gpu-training = $(PY) -m benchmarks gpu-models --tasks training --json build/bench-cuda-training.json $(ARGS)
+gpu-inference = $(PY) -m benchmarks gpu-models --tasks inference --json build/bench-cuda-inference.json $(ARGS)
 
 lint: venv
 	$(PY) -m ruff check

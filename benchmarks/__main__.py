@@ -10,6 +10,7 @@ MODULES = {
     "layers": "benchmarks.layers.command",
     "optimizers": "benchmarks.optimizers",
     "models": "benchmarks.models.command",
+    "gpu-models": "benchmarks.gpu_models",
     "launches": "benchmarks.launches",
     "detection": "benchmarks.detection",
     "allocator": "benchmarks.allocator",

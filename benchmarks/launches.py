@@ -11,16 +11,13 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_leaves
 
 import paddle_compat
-from benchmarks import runs
-from benchmarks.models import literal, sides
-from benchmarks.models.cases import CASES, INFERENCE, SOURCES, TRAINING
+from benchmarks import gpu_sides, runs
+from benchmarks.models.cases import CASES, TRAINING
 from benchmarks.tables import table
 from tools.cuda_sim.counting import Counts, counted
 
-MODELS = [name for name, case in CASES.items() if not case.is_decoder]
 _SIMULATOR = Path(__file__).parents[1] / "tools" / "cuda_sim" / "run"
 
 
@@ -40,21 +37,12 @@ class Result:
         return self.ours.saved_bytes / self.literal.saved_bytes
 
 
-def load(name: str, task: str, side: str) -> torch.nn.Module:
-    """On the device, in the task's mode. Published models train as their files say."""
-    prefix = str(sides.files(side, sides.Job(name, task)))
-    batch_norm = "saved" if SOURCES[name].is_published else "auto"
-    loader = literal.load if side == "literal" else paddle_compat.load_model
-    model = loader(prefix, batch_norm=batch_norm)  # type: ignore[operator]
-    return model.to("cuda", torch.float32).train(task == TRAINING)
-
-
 def count_step(model: torch.nn.Module, inputs: list[Tensor]) -> Counts:
     """Forward and backward, from no gradients, as after `zero_grad`."""
     with counted(runs_kernels=False):  # a first call may do work that no later one does
-        upstream = [torch.ones_like(each) for each in tree_leaves(model(*inputs))]
+        upstream = gpu_sides.upstream(model, inputs)
     with counted(chain(model.parameters(), model.buffers()), runs_kernels=False) as counts:
-        torch.autograd.backward(tree_leaves(model(*inputs)), upstream)
+        torch.autograd.backward(model(*inputs), upstream)
     return counts
 
 
@@ -67,10 +55,8 @@ def count_inference(model: torch.nn.Module, inputs: list[Tensor]) -> Counts:
 
 def measure(name: str, task: str, image: tuple[int, ...] | None = None) -> Result:
     """`image` is another shape than the case's, which changes the bytes but not the launches."""
-    inputs = [torch.from_numpy(array).cuda() for array in CASES[name].inputs(task)]
-    if image is not None:
-        inputs[0] = torch.randn(image, device="cuda")
-    ours, peer = load(name, task, "ours"), load(name, task, "literal")
+    inputs = gpu_sides.inputs(name, task, image or CASES[name].image)
+    ours, peer = (gpu_sides.load(name, task, side) for side in ("ours", "literal"))
     if task == TRAINING:
         return Result(name, task, count_step(ours, inputs), count_step(peer, inputs))
     ours = paddle_compat.optimize(ours)
@@ -104,9 +90,7 @@ def _names(result: Result, how: str, side: str) -> str:
 
 
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
-    tasks = [TRAINING, INFERENCE]
-    parser.add_argument("--tasks", nargs="+", choices=tasks, default=tasks)
+    gpu_sides.add_options(parser)
     parser.add_argument("--names", choices=["ordered", "totals"], help="also lists the launches")
     parser.add_argument("--side", choices=["ours", "literal"], default="ours", help="for --names")
     parser.add_argument("--json", type=Path, default=runs.json_path("launches"))
