@@ -12,17 +12,17 @@ pytestmark = [pytest.mark.cuda, skips.needs_simulator]
 
 def test_a_step_of_a_convolution():
     x, layer = torch.ones(1, 2, 4, 4, device="cuda"), torch.nn.Conv2d(2, 3, 1).cuda()
-    upstream = torch.ones(48, device="cuda")
+    upstream = torch.ones(3, device="cuda")
     with counted(layer.parameters()) as counts:
         out = layer(x).relu()
         torch.empty_like(out)[:0].sin()
-        (out * out).flatten().backward(upstream)
+        (out * out).sum((2, 3)).flatten().backward(upstream)
     assert counts.after_convolutions() == [["aten::add_ of the bias", "aten::relu", "aten::mul"]]
     assert counts.launches[-2:] == [
         "aten::convolution_backward of the weight",
         "aten::convolution_backward of the bias",
     ]
-    assert len(counts.launches) == 10  # with two products, their sum, and relu's gradient
+    assert len(counts.launches) == 11  # with the sum, two products, theirs, and relu's gradient
     assert (counts.waits, counts.saved_bytes) == ([], x.nbytes + out.nbytes)
 
 

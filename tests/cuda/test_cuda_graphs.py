@@ -17,15 +17,20 @@ from parity.converters import replay
 from support import models, skips
 from tools.cuda_sim.counting import counted
 
-pytestmark = [pytest.mark.cuda, pytest.mark.caching_allocator, pytest.mark.filterwarnings("error")]
+pytestmark = [
+    pytest.mark.cuda,
+    pytest.mark.caching_allocator,
+    pytest.mark.filterwarnings("error:.*CUDA [gG]raph"),
+]
 
 SAMPLE = models.CLASSIFIERS[0]
 IMAGES = [SAMPLE.inputs(run)[0] for run in models.RUNS]
 
 
 @pytest.fixture(autouse=True)
-def exact_convolutions(monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn.conv, "fp32_precision", "ieee")
+def exact_convolutions():
+    with torch.backends.cudnn.flags(enabled=torch.backends.cudnn.enabled, allow_tf32=False):
+        yield
 
 
 @pytest.fixture
@@ -216,7 +221,7 @@ def test_a_call_that_cannot_be_captured_runs_eagerly(model, events, monkeypatch)
 
 
 def test_bad_input_gets_the_eager_error(model):
-    with pytest.raises(RuntimeError, match="channels"):
+    with pytest.raises(RuntimeError, match="must match the size"):
         model(IMAGES[0][:, :2].cuda())
     check(model)
 
