@@ -226,7 +226,7 @@ def test_bad_input_gets_the_eager_error(model):
     check(model)
 
 
-@pytest.mark.parametrize("name", ["NAMES"])
+@pytest.mark.parametrize("name", ["detection/nms3_limits"])
 def test_the_rest_runs_eagerly_after_what_needs_the_host(name, events, tmp_path):
     replay.save(replay.answers(name.partition("/")[0])[f"{name}/2.6.2"], tmp_path)
     case = replay.Recorded(tmp_path)

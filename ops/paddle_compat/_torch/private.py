@@ -233,11 +233,6 @@ def is_replica(module: torch.nn.Module) -> bool:
     return "_is_replica" in vars(module)
 
 
-def version(tensor: Tensor) -> int:
-    """It counts in-place writes, unless the tensor was made in inference mode."""
-    return 0 if tensor.is_inference() else tensor._version
-
-
 def cuda_library_settings() -> tuple[object, ...]:
     """Those that change what cuBLAS and cuDNN compute."""
     backends: Any = torch.backends

@@ -8,6 +8,7 @@ part of the module, so a pickle or a copy of it starts without any.
 """
 
 import copy
+import functools
 import threading
 import warnings
 import weakref
@@ -34,51 +35,41 @@ IDLE_CALLS = 1000
 
 @dataclass
 class _Entry:
-    head: Replay | None  # None if nothing can be captured
-    tail: Callable[..., Any] | None
+    """For one kind of call. Both parts are None if nothing can be captured."""
+
+    head: Replay | None = None
+    tail: Callable[..., Any] | None = None
     last_call: int = 0
 
 
 class _Cache:
     """The graphs for one state of a model. It must not refer to the model, which is its key."""
 
-    def __init__(self, model: Optimized, state: list[object]) -> None:
-        self.state = state
+    def __init__(self, model: Optimized) -> None:
+        self.state = _state(model)
         # The graphs hold only addresses. This keeps those from being given to other tensors.
         self._weights = [each.detach() for each in model.buffers(recurse=False)]
         self._entries: OrderedDict[object, _Entry] = OrderedDict()  # the least recently used first
         self._calls = 0
 
-    def entry(self, model: Optimized, inputs: Sequence[Tensor]) -> _Entry | None:
+    def find(self, key: object) -> _Entry | None:
         self._calls += 1
-        key = _kind_of_call(inputs)
-        if key not in self._entries:
-            if len(self._entries) >= MAX_GRAPHS:
-                if self._calls - next(iter(self._entries.values())).last_call <= IDLE_CALLS:
-                    return None
-                self._entries.popitem(last=False)
-            self._entries[key] = self._captured(model, inputs)
-        self._entries.move_to_end(key)
-        self._entries[key].last_call = self._calls
-        return self._entries[key]
+        entry = self._entries.get(key)
+        if entry is not None:
+            self._entries.move_to_end(key)
+            entry.last_call = self._calls
+        return entry
 
-    def _captured(self, model: Optimized, inputs: Sequence[Tensor]) -> _Entry:
-        device = inputs[0].device
-        if not all(each.device == device for each in self._weights):
-            return _Entry(None, None)
-        graph = copy.deepcopy(model.graph)
-        model._fuse(graph)
-        # What is made here must also be writable in later calls outside inference mode.
-        with torch.inference_mode(False), torch.no_grad():
-            parts = splitting.split(model, graph, inputs)
-            if parts is None:
-                return _Entry(None, None)
-            try:
-                return _Entry(Replay(lambda *args: parts.head(model, *args), inputs), parts.tail)
-            except CaptureError as error:
-                message = f"paddle_compat.optimize: this call runs without a CUDA graph: {error}"
-                warnings.warn(message, stacklevel=2)
-                return _Entry(None, None)
+    def add(self, key: object, model: Optimized, inputs: Sequence[Tensor]) -> _Entry | None:
+        """None if there is no room."""
+        if len(self._entries) >= MAX_GRAPHS:
+            if self._calls - next(iter(self._entries.values())).last_call <= IDLE_CALLS:
+                return None
+            self._entries.popitem(last=False)
+        is_on_device = all(each.device == inputs[0].device for each in self._weights)
+        entry = self._entries[key] = _captured(model, inputs) if is_on_device else _Entry()
+        entry.last_call = self._calls
+        return entry
 
 
 _caches: weakref.WeakKeyDictionary[Optimized, _Cache] = weakref.WeakKeyDictionary()
@@ -90,9 +81,8 @@ def call(model: Optimized, inputs: Sequence[Tensor], eager: Callable[..., Any]) 
     """The model's results, by a replay where that is possible and otherwise by `eager`."""
     if _can_replay(model, inputs):
         with _lock:
-            entry = _entry(model, inputs)
-            values = entry.head(inputs) if entry and entry.head else None
-        if entry and entry.tail and values is not None:
+            entry, values = _replayed(model, inputs)
+        if entry and entry.tail:
             return entry.tail(model, *inputs, *values)
     return eager(*inputs)
 
@@ -103,23 +93,49 @@ def forget(model: Optimized) -> None:
         _caches.pop(model, None)
 
 
-def _entry(model: Optimized, inputs: Sequence[Tensor]) -> _Entry | None:
-    state, cache = _state(model), _caches.get(model)
-    if cache is None:
-        cache = _caches[model] = _Cache(model, state)
-    elif cache.state != state:
-        # A model that changes before every call should not be captured in every call.
-        _caches[model] = _Cache(model, state)
-        return None
-    return cache.entry(model, inputs)
+def _replayed(model: Optimized, inputs: Sequence[Tensor]) -> tuple[_Entry | None, Any]:
+    """The call's entry, and the results of its head."""
+    if model not in _caches:
+        _caches[model] = _Cache(model)
+    cache, key = _caches[model], _kind_of_call(inputs)
+    entry = cache.find(key)
+    # The device starts first, and the host checks the weights meanwhile. A stale graph does no
+    # harm, since the cache has kept what it reads.
+    values = entry.head(inputs) if entry and entry.head else None
+    if cache.state != _state(model):
+        # This call runs eagerly, or a model that changes before every call would always capture.
+        _caches[model] = _Cache(model)
+        return None, None
+    if entry is None:
+        entry = cache.add(key, model, inputs)
+        values = entry.head(inputs) if entry and entry.head else None
+    return entry, values
+
+
+def _captured(model: Optimized, inputs: Sequence[Tensor]) -> _Entry:
+    from paddle_compat._models import rewrites
+
+    graph = copy.deepcopy(model.graph)
+    rewrites.rewrite(model, graph, rewrites.EAGER_FUSIONS)
+    # What is made here must also be writable in later calls outside inference mode.
+    with torch.inference_mode(False), torch.no_grad():
+        parts = splitting.split(model, graph, inputs)
+        if parts is None:
+            return _Entry()
+        try:
+            return _Entry(Replay(functools.partial(parts.head, model), inputs), parts.tail)
+        except CaptureError as error:
+            message = f"paddle_compat.optimize: this call runs without a CUDA graph: {error}"
+            warnings.warn(message, stacklevel=2)
+            return _Entry()
 
 
 def _state(model: Optimized) -> list[object]:
-    """Whatever a captured graph has fixed about the model."""
+    """Whatever a captured graph has fixed about the model. It reads the weights' present values."""
     state: list[object] = [type(model).forward]  # `recompile` makes a new one
     for weight in model._buffers.values():
         if weight is not None:
-            state += (id(weight), weight.data_ptr(), private.version(weight))
+            state += (weight.data_ptr(), weight.shape, weight.stride(), weight.dtype)
     for layer in model._modules.values():
         state.append((layer.p, layer.mode, layer.training) if type(layer) is Dropout else None)
     return state
