@@ -87,7 +87,8 @@ SANITIZED = OMP_NUM_THREADS=1 PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer
   --target-processes all --kernel-name kns=paddle_compat --tool $1 \
   $(PY) $(PYTEST_OPTIONS) -m 'cuda and not slow and not caching_allocator and not not_simulated' $2 $(ARGS)
 # The tests of the kernels that have barriers or shared memory.
-COOPERATING = $(addprefix tests/ops/test_,$(addsuffix .py,epilogue clip lerp ctc detection proposals))
+COOPERATING = $(addprefix tests/ops/test_,$(addsuffix .py,epilogue ctc detection proposals)) \
+  tests/cuda/test_sums.py
 gpu-memcheck = $(call SANITIZED,memcheck,tests/contract/test_values.py tests/ops/test_regions.py $(COOPERATING))
 gpu-racecheck = $(call SANITIZED,racecheck,$(COOPERATING))
 gpu-operators = $(foreach dtype,float32 bfloat16,\

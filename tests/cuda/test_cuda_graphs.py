@@ -226,9 +226,9 @@ def test_bad_input_gets_the_eager_error(model):
     check(model)
 
 
-@pytest.mark.parametrize("name", ["detection/nms3_limits"])
+@pytest.mark.parametrize("name", ["control_flow/decoder", "decoding/viterbi_decode", "searching/unique_rows"])
 def test_the_rest_runs_eagerly_after_what_needs_the_host(name, events, tmp_path):
-    replay.save(replay.answers(name.partition("/")[0])[f"{name}/2.6.2"], tmp_path)
+    replay.save(replay.answers(name.partition("/")[0])[f"{name}/3.3.1"], tmp_path)
     case = replay.Recorded(tmp_path)
     model = paddle_compat.optimize(case.module(), cuda_graphs=True).cuda()
     for run in case.runs * 2:

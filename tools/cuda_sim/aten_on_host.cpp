@@ -117,11 +117,8 @@ at::Tensor on_device(const at::Tensor& result, const Stack& on_cpu, const Stack&
 }
 
 // While a graph is captured, its tensors hold nothing yet. A CPU kernel would refuse what they
-// happen to hold as an index, a divisor or an assertion.
+// happen to hold as an index, a divisor, a probability or an assertion.
 at::Tensor stand_in(const at::Tensor& tensor, const c10::FunctionSchema& schema) {
-  if (!c10::isIntegralType(tensor.scalar_type(), /*includeBool=*/true)) {
-    return tensor.clone();
-  }
   const auto is_named = [&](const char* word) {
     return schema.name().find(word) != std::string::npos;
   };
