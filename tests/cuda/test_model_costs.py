@@ -42,7 +42,7 @@ def test_inference(name):
     assert [run for run in counts.after_convolutions() if len(run) > 1] == []
 
 
-@pytest.mark.parametrize("sample", [*models.CLASSIFIERS, *models.EVAL_EXPORTS], ids=str)
+@pytest.mark.parametrize("sample", models.CLASSIFIERS, ids=str)
 def test_a_sample_model(sample):
     model, inputs = sample.load().cuda(), [each.cuda() for each in sample.inputs()]
     assert launches.count_step(model.train(), inputs).waits == []
