@@ -55,7 +55,7 @@ def _tasks(name: str, task: str, batch: int) -> dict[str, timing.Task]:
     if task == TRAINING:
         return {"ours": _step(ours, inputs), "literal": _step(literal, inputs)}
     torch.compiler.reset()
-    sides = {
+    sides: dict[str, Callable[..., object]] = {
         "ours": paddle_compat.optimize(ours, cuda_graphs=True),
         "ours without graphs": paddle_compat.optimize(ours),
         "literal": literal,

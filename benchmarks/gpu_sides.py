@@ -30,7 +30,7 @@ def load(name: str, task: str, side: str) -> torch.nn.Module:
     prefix = str(sides.files(side, sides.Job(name, task)))
     batch_norm = "saved" if SOURCES[name].is_published else "auto"
     loader = literal.load if side == "literal" else paddle_compat.load_model
-    model = loader(prefix, batch_norm=batch_norm)  # type: ignore[operator]
+    model = loader(prefix, batch_norm=batch_norm)
     return model.to("cuda", torch.float32).train(task == TRAINING)
 
 

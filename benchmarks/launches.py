@@ -96,7 +96,7 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     parser.add_argument("--json", type=Path, default=runs.json_path("launches"))
     options = parser.parse_args(arguments)
     if "CUDA_SIM" not in os.environ:
-        os.execv(_SIMULATOR, [_SIMULATOR, "-m", "benchmarks", "launches", *arguments])
+        os.execv(_SIMULATOR, [str(_SIMULATOR), "-m", "benchmarks", "launches", *arguments])
 
     run = runs.Run(options.json, len(options.tasks) * len(options.models), "cuda")
     parts = []

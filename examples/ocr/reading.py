@@ -113,4 +113,5 @@ def recognise(strips: Sequence[Image.Image], rec: Module, alphabet: list[str]) -
         raise ValueError(
             f"rec needs a dictionary of {scores.size(2) - 2} lines, and not {len(alphabet) - 2}"
         )
-    return ["".join(alphabet[n] for n in row.unique_consecutive()) for row in scores.argmax(2)]
+    best = scores.argmax(2).cpu()  # the only wait for a GPU
+    return ["".join(alphabet[n] for n in row.unique_consecutive()) for row in best]

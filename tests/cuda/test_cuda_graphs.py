@@ -166,6 +166,17 @@ def test_what_must_see_the_operators_gets_them(model, events):
     assert events == []
 
 
+@pytest.mark.slow
+@skips.needs_torchscript
+def test_compilers_get_the_ordinary_graph(model, events):
+    image = IMAGES[0].cuda()
+    with torch.jit.optimized_execution(False):
+        check(torch.jit.script(model))
+        check(torch.jit.trace(model, image, check_trace=False))
+    check(torch.compile(model, backend="eager", fullgraph=True))
+    assert events == []
+
+
 def test_inside_the_callers_own_graph(model, events):
     image, graph = IMAGES[0].cuda(), torch.cuda.CUDAGraph()
     model(image)
@@ -226,12 +237,23 @@ def test_bad_input_gets_the_eager_error(model):
     check(model)
 
 
-@pytest.mark.parametrize("name", ["control_flow/decoder", "decoding/viterbi_decode", "searching/unique_rows"])
-def test_the_rest_runs_eagerly_after_what_needs_the_host(name, events, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "has_a_head"),
+    [
+        ("control_flow/decoder", True),
+        ("decoding/viterbi_decode", True),
+        ("searching/unique_rows", True),
+        ("slicing/slice_by_input", True),
+        ("detection/nms3_adaptive", False),
+        ("indexing/masks", False),
+        ("matrices/inverse", False),
+    ],
+)
+def test_the_rest_runs_eagerly_from_what_needs_the_host(name, has_a_head, events, tmp_path):
     replay.save(replay.answers(name.partition("/")[0])[f"{name}/3.3.1"], tmp_path)
     case = replay.Recorded(tmp_path)
     model = paddle_compat.optimize(case.module(), cuda_graphs=True).cuda()
     for run in case.runs * 2:
         results = replay.as_tuple(model(*(each.cuda() for each in case.arguments(run))))
         case.compare_outputs([each.cpu() for each in results], run)
-    assert events.count("replay") == 2 * len(case.runs)
+    assert events.count("replay") == (2 * len(case.runs) if has_a_head else 0)

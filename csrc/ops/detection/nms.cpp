@@ -183,6 +183,7 @@ const T* data_or_null(const at::Tensor& tensor) {
 
 // See Note [NMS on a GPU].
 template <class Method, class T>
+// NOLINTNEXTLINE(readability-non-const-parameter): a kernel writes the table
 void select_on_gpu(const Arguments& args, const Detections& given, int64_t* table, T* decays) {
   const at::Tensor boxes = args.tensor("bboxes").to(given.dtype).contiguous();
   const at::Tensor scores = given.scores.to(given.dtype).contiguous();

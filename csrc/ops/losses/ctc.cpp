@@ -114,7 +114,7 @@ at::Tensor on_gpu_as(const Arguments& args, const at::Tensor& out_grad) {
   const int64_t directions = out_grad.defined() ? 2 : 1;
   const at::Tensor paths = log_probs.new_empty({directions, batch, steps, (2 * width) + 1});
   const at::Tensor log_likelihoods = log_probs.new_empty({batch});
-  const at::Tensor losses = log_probs.new_empty({batch});
+  at::Tensor losses = log_probs.new_empty({batch});
   const at::Tensor is_valid = log_probs.new_empty({batch}, at::kBool);
   const CtcArrays<T> arrays{.steps = steps,
                             .batch = batch,
@@ -138,7 +138,7 @@ at::Tensor on_gpu_as(const Arguments& args, const at::Tensor& out_grad) {
     return losses;
   }
   const at::Tensor scales = out_grad.to(log_probs.options()).contiguous();
-  const at::Tensor gradient = log_probs.new_empty(log_probs.sizes());
+  at::Tensor gradient = log_probs.new_empty(log_probs.sizes());
   ctc_gradient_on_cuda(arrays, scales.const_data_ptr<T>(), gradient.mutable_data_ptr<T>(),
                        paths.device());
   return gradient;

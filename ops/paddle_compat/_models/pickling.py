@@ -23,7 +23,7 @@ def _saved_target(node: fx.Node) -> Any:
         return f"ops.{function}"
     if node.op == "call_function":
         for name in ("jagged", "formulas"):
-            if getattr(getattr(_NAMESPACES, name), function.__name__, None) is function:
+            if vars(getattr(_NAMESPACES, name)).get(function.__name__) is function:
                 return f"{name}.{function.__name__}"
     return node.target
 
