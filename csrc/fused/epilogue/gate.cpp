@@ -1,11 +1,33 @@
 // Squeeze-excite's last steps, x * sigmoid(logits + bias), as one kernel each way where that is
 // possible. See Note [Channel passes].
 
+#include <torch/csrc/autograd/custom_function.h>
+
 #include "composite/attributes.h"
+#include "core/tracking.h"
 #include "fused/epilogue/epilogue.h"
 #include "fused/epilogue/loop.h"
 
 namespace paddle_compat {
+
+// x itself, for the gate, and its mean over each image. Autograd would spread the mean's gradient
+// over a whole tensor and then add it to the gate's, where this takes one pass.
+struct WithMean : torch::autograd::Function<WithMean> {
+  using Context = torch::autograd::AutogradContext;
+  using Tensors = torch::autograd::variable_list;
+
+  static constexpr bool is_traceable = true;  // by compiled autograd
+
+  static Tensors forward(Context* /*ctx*/, const at::Tensor& x) {
+    return {x, x.mean({2, 3}, true)};
+  }
+
+  static Tensors backward(Context* /*ctx*/, const Tensors& grads) {
+    const c10::SymInt pixels = grads[0].sym_size(2) * grads[0].sym_size(3);
+    return {grads[0].add(grads[1], c10::SymFloat(1.0) / c10::SymFloat(pixels))};
+  }
+};
+
 namespace {
 
 using channels::Call;
@@ -40,7 +62,8 @@ TensorVector forward(const Arguments& args) {
   Call call = call_of(args, Pass::kGateValue, args.tensor("x"), channels::by_kernels);
   call.inputs = {call.like};
   call.wanted_outputs = {true};
-  return {channels::by_kernels(call).outputs[0]};
+  call.counter = channels::new_counter(call.like, call.parameters);
+  return {channels::by_kernels(call).outputs[0], call.counter};
 }
 
 // The next convolution saves the result anyway. In float16 a small gate would leave too little of
@@ -61,6 +84,7 @@ TensorVector gradient(const Arguments& args) {
   check_dtype_is(args.name(), args.arg("out_grad"), call.like.scalar_type(), "x's");
   check_same_device(args.name(), args.arg("out_grad"), args.arg("logits"));
   call.settings.from_result = from_result;
+  call.counter = optional_tensor(args, "counter");
   call.inputs = {g, call.like};
   call.wanted_outputs = {wanted[0]};
   call.results_like = {wanted[1] ? call.parameters[0] : at::Tensor(),
@@ -69,12 +93,21 @@ TensorVector gradient(const Arguments& args) {
   return {found.outputs[0], found.results[0], found.results[1]};
 }
 
+TensorVector with_mean(const Arguments& args) {
+  const at::Tensor& x = args.tensor("x");
+  if (channels::are_plain({x}) && channels::is_image(x) && x.dim() == 4 && needs_gradient(x)) {
+    const auto both = WithMean::apply(x);
+    return {both[0], both[1]};
+  }
+  return {x, x.mean({2, 3}, true)};
+}
+
 TensorVector gate(const Arguments& args) {
   const at::Tensor& x = args.tensor("x");
   const at::Tensor& logits = args.tensor("logits");
   const at::Tensor bias = optional_tensor(args, "bias");
   if (channels::are_plain({x, logits, bias}) && suits_kernels(x, logits, bias)) {
-    return call("_fused_gate", args.values().vec());
+    return {call("_fused_gate", args.values().vec())[0]};
   }
   const at::Tensor biased = Epilogue{.bias = bias}.add_bias(logits);
   const at::Tensor out =
@@ -89,13 +122,16 @@ TORCH_LIBRARY_FRAGMENT(paddle_compat, m) {
   define(m,
          {.operands = 3,
           .forward = {"_fused_gate(Tensor x, Tensor logits, Tensor? bias, str activation, "
-                      "float slope, float offset, bool adds_x, bool saves_result) -> Tensor",
+                      "float slope, float offset, bool adds_x, bool saves_result) "
+                      "-> (Tensor out, Tensor counter)",
                       forward, nullptr},
           .gradient = {"_fused_gate_grad(Tensor? x, Tensor logits, Tensor? bias, Tensor? out, "
+                       "Tensor? counter, "
                        "Tensor out_grad, str activation, float slope, float offset, bool adds_x, "
                        "bool[3] output_mask) -> (Tensor, Tensor, Tensor)",
                        gradient<channels::by_kernels>, gradient<channels::by_aten>},
           .unread = unread});
+  define_composite(m, "_with_mean(Tensor(a) x) -> (Tensor(a), Tensor)", with_mean);
   // `saves_result` promises that nothing changes the result in place.
   define_composite(m,
                    "_gate(Tensor x, Tensor logits, Tensor? bias, str activation, float slope=0.0, "

@@ -4,6 +4,8 @@
 #include <ATen/ops/linear.h>
 
 #include "composite/attributes.h"
+#include "composite/plain.h"
+#include "core/tracking.h"
 
 namespace paddle_compat {
 namespace {
@@ -18,7 +20,10 @@ TensorVector linear(const Arguments& args) {
                                x.sym_size(-1), " features, but its shape is ", weight.sym_sizes());
   const at::Tensor bias = optional_tensor(args, "bias");
   if (weight.dim() == 2) {
-    return {at::linear(x, weight.t(), bias)};
+    // ATen would make this copy itself, and then add the bias in a pass of its own.
+    const bool copies = bias.defined() && x.dim() > 2 && is_plain(x) &&
+                        x.layout() == at::kStrided && needs_gradient(weight);
+    return {at::linear(copies ? x.contiguous() : x, weight.t(), bias)};
   }
   const at::Tensor out = x.matmul(weight);
   return {bias.defined() ? out + bias.to(out.scalar_type()) : out};  // autocast lowers the product

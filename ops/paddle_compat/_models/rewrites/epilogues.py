@@ -20,7 +20,7 @@ from paddle_compat._models.rewrites.editor import (
     is_inner_call,
     ops,
 )
-from paddle_compat._models.rewrites.shapes import is_one_pixel, shape_of
+from paddle_compat._models.rewrites.shapes import is_image_mean, is_one_pixel, shape_of
 
 # The steps that each operator can take, in order.
 _AFTER_CONVOLUTION = (
@@ -60,6 +60,16 @@ def _fuse_gate(editor: Editor, product: fx.Node, x: fx.Node, gate: fx.Node) -> N
     editor.replace(last, editor.call(last, ops._gate, *operands, *formula, adds_x, saves_result))
 
 
+def join_means(editor: Editor) -> None:
+    """Gives x to a gate through the call that takes its mean, which then adds the two gradients."""
+    for gate in editor.calls(ops._gate):
+        x: Any = gate.args[0]
+        if mean := next((each for each in x.users if is_image_mean(each) and each < gate), None):
+            both = editor.call(mean, ops._with_mean, x)
+            gate.update_arg(0, editor.call(mean, operator.getitem, both, 0))
+            editor.replace(mean, editor.call(mean, operator.getitem, both, 1))
+
+
 def fuse_epilogues(editor: Editor) -> None:
     """From the last to the first, so that a sum goes to the operand that is computed later."""
     for node in reversed(list(editor.calls(ops.batch_norm, *CONVOLUTIONS))):
@@ -94,6 +104,25 @@ def _fuse_batch_norm(editor: Editor, norm: fx.Node) -> None:
         )
         fused = editor.call(norm, ops._batch_norm_epilogue, *given.values(), *operands)
         editor.replace(last, fused)
+
+
+def fuse_forks(editor: Editor) -> None:
+    """For an activation whose result is needed both scaled and not, as `optimize` can leave it."""
+    for node in editor.calls(ops.scale_shift):
+        first: Any = node.args[0]
+        if not is_call(first, ops._epilogue):
+            continue
+        given = arguments(first)
+        operands = (given.pop("x"), given.pop("bias"), *node.args[1:], given.pop("activation"))
+        if all(each is None for each in given.values()):
+            for coefficient in operands[2:4]:  # weights, which may be read at any time
+                if first < coefficient:
+                    first.prepend(coefficient)
+            both = editor.call(first, ops._forked_epilogue, *operands)
+            scaled, activated = (editor.call(first, operator.getitem, both, n) for n in range(2))
+            first.replace_all_uses_with(activated)
+            editor.graph.erase_node(first)
+            editor.replace(node, scaled)
 
 
 def _take_bias(conv: Any) -> fx.Node | None:
