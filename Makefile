@@ -127,7 +127,7 @@ build: venv
 	@echo "$(CURDIR)/ops" >"$$($(PY) -c 'import site; print(site.getsitepackages()[0])')/paddle_compat.pth"
 
 # Installs an environment without switching .venv to it.
-env: $(ENV)/complete
+env: $(ENV)/extras-$(shell cat requirements/extras/*.txt | cksum | cut -d' ' -f1)
 
 venv: env
 	@if [ -d .venv ] && [ ! -L .venv ]; then echo ".venv must be a link that make manages; move it away"; exit 1; fi
@@ -136,6 +136,11 @@ venv: env
 $(ENV)/complete:
 	$(PYTHON) -m venv --clear $(ENV)
 	$(ENV)/bin/python -m pip install -q '$(TORCH)' -r requirements/test.txt -r requirements/tools.txt
+	touch $@
+
+# The package's extras are no part of the environment's name, as a new name means a new build.
+$(ENV)/extras-%: $(ENV)/complete
+	$(ENV)/bin/python -m pip install -q $(addprefix -r ,$(wildcard requirements/extras/*.txt))
 	touch $@
 
 clean:
