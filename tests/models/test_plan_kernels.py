@@ -211,7 +211,7 @@ def pooling(draw):
 
 def pyramid(draw):
     """Squeeze-excite, upsampling, a sum and a concatenation, whose results are all deferred."""
-    channels, zoom = draw.one_of(*CHANNELS), draw.integers(1, 3, 2)
+    channels, zoom = draw.one_of(*CHANNELS), draw.one_of([1, 1], [2, 2], [1, 4], [4, 2])
     x = draw.normal(2, channels, *draw.one_of(draw.integers(2, 9, 2), (37, 41)))
     is_hard, adds_x, size = draw.one_of(False, True), draw.one_of(False, True), draw.one_of(1, 3)
     weights = {

@@ -118,6 +118,7 @@ BETWEEN = {
     "ceil_mode": (lambda x: ops.max_pool2d(x, [3, 3], [2, 2], ceil_mode=True), 1),
     "uneven padding": (lambda x: ops.avg_pool2d(x, [2, 2], [1, 1], [0, 1, 0, 1]), 1),
     "bilinear": (lambda x: ops.interpolate(torch.cat([x, x], 1), [], [2.0] * 2, "bilinear")[1], 1),
+    "a rounded ratio": (lambda x: ops.interpolate(x, [], [1.0, 41.0]), 1),
     "an empty batch": (lambda x: x.narrow(0, 0, 0), 1),
 }
 

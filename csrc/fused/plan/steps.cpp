@@ -159,18 +159,19 @@ at::Tensor concatenation(const Call& call, Context& context) {
   });
 }
 
-// By a whole factor, to the nearest pixel.
+// To the nearest pixel, by a power of two. Another factor's inverse is rounded, which can move an
+// output to the previous pixel.
 at::Tensor upsampling(const Call& call, Context& context) {
   const Arguments args = call.arguments();
   const at::Tensor& given = args.tensor("x");
   const std::vector<double> scales = args["scale_factor"].toDoubleVector();
-  const auto is_whole = [](double scale) {
-    return 1 <= scale && scale <= 64 && scale == std::floor(scale);
+  const auto is_power_of_two = [](double scale) {
+    return std::ranges::count(std::array{1.0, 2.0, 4.0, 8.0, 16.0, 32.0}, scale) > 0;
   };
   if (!is_channels_last_image(given) || args["mode"].toStringView() != "nearest" ||
       args["data_format"].toStringView() != "NCHW" || args["align_corners"].toBool() ||
       !args["size"].toListRef().empty() || scales.size() != 2 ||
-      !std::ranges::all_of(scales, is_whole)) {
+      !std::ranges::all_of(scales, is_power_of_two)) {
     return {};
   }
   const Image x = source_of(given, context.arena);
