@@ -53,7 +53,7 @@ def under_autocast(model, x):
 
 
 def under_a_function_mode(model, x):
-    with torch.device("cpu"):
+    with torch.overrides.BaseTorchFunctionMode():
         return model(x)
 
 

@@ -121,12 +121,12 @@ class Optimized(Fusing):
 if not torch.jit.is_scripting():
     if not self._runs_fused({inputs}):
         return self._plain_forward({inputs})
-    return self._watched_forward({inputs})
+    return self._eager_call({inputs})
 return self._fused_forward({inputs})
 """
     _eager_forward = _planned = None
 
-    def _watched_forward(self, *inputs: Tensor) -> Any:
+    def _eager_call(self, *inputs: Tensor) -> Any:
         """An eager call. On the CPU it runs plans; see Note [Plans]."""
         own_class: Any = type(self)
         tensors = [each for each in inputs if isinstance(each, Tensor)]

@@ -90,10 +90,10 @@ class OptimizedModel(Optimized, LoadedModel):
 
     _uses_cuda_graphs = False
 
-    def _watched_forward(self, *inputs: torch.Tensor) -> Any:
+    def _eager_call(self, *inputs: torch.Tensor) -> Any:
         if self._uses_cuda_graphs:
-            return cuda_graphs.call(self, inputs, super()._watched_forward)
-        return super()._watched_forward(*inputs)
+            return cuda_graphs.call(self, inputs, super()._eager_call)
+        return super()._eager_call(*inputs)
 
     def _apply(self, *args: Any, **kwargs: Any) -> Any:
         cuda_graphs.forget(self)

@@ -310,11 +310,6 @@ def forward_pre_hooks(module: torch.nn.Module) -> list[object]:
     return list(module._forward_pre_hooks.values())
 
 
-def has_modes() -> bool:
-    """Whether a torch function mode or a dispatch mode is on in this thread."""
-    return torch._C._len_torch_function_stack() + torch._C._len_torch_dispatch_stack() > 0
-
-
 def has_plain_data(tensor: Tensor) -> bool:
     dispatches = torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python)
     return not (dispatches or tensor.is_meta or tensor.is_nested)
