@@ -12,7 +12,10 @@ from paddle_compat.nn.functional._recurrent import flatten_weights, recurrent_la
 
 def flatten_recurrent_layers(model: fx.GraphModule) -> None:
     """Also those in its control flow. A layer whose weights the graph computes stays as it is."""
-    if not any(each.is_cuda for each in itertools.chain(model.parameters(), model.buffers())):
+    try:
+        if not any(each.is_cuda for each in itertools.chain(model.parameters(), model.buffers())):
+            return
+    except AttributeError:  # a part that refers back to the model may not be unpickled yet
         return
     for graph in all_graphs(model, model.graph):
         for node in graph.find_nodes(op="call_function", target=recurrent_layer):
