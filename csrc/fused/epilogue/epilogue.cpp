@@ -216,16 +216,7 @@ TensorVector gradient_composite(const Arguments& args) {
 // ---- What loaded models call ----
 
 TensorVector epilogue(const Arguments& args) {
-  const auto given = [&](const char* name) { return optional_tensor(args, name); };
-  return {Epilogue{.bias = given("bias"),
-                   .scale = given("scale"),
-                   .shift = given("shift"),
-                   .addend = given("addend"),
-                   .out_scale = given("out_scale"),
-                   .out_shift = given("out_shift"),
-                   .residual = given("residual"),
-                   .activation = activation_of(args)}
-              .apply(args.tensor("x"))};
+  return {Epilogue::of(args).apply(args.tensor("x"))};
 }
 
 // The activation's backward pass also sums the bias's gradient.
@@ -313,6 +304,18 @@ c10::IValue or_none(const at::Tensor& tensor) {
 }
 
 }  // namespace
+
+Epilogue Epilogue::of(const Arguments& args) {
+  const auto given = [&](const char* name) { return optional_tensor(args, name); };
+  return {.bias = given("bias"),
+          .scale = given("scale"),
+          .shift = given("shift"),
+          .addend = given("addend"),
+          .out_scale = given("out_scale"),
+          .out_shift = given("out_shift"),
+          .residual = given("residual"),
+          .activation = activation_of(args)};
+}
 
 bool Epilogue::is_affine() const {
   return activation == Activation::kNone &&

@@ -32,6 +32,9 @@ struct Epilogue {
   at::Tensor residual{};
   Activation activation = Activation::kNone;
 
+  // From the arguments of `_epilogue`.
+  static Epilogue of(const Arguments& args);
+
   // Whether there is nothing to do besides the scale and the shift.
   bool is_affine() const;
 

@@ -22,9 +22,9 @@
 namespace paddle_compat::channels {
 namespace {
 
-constexpr int kWarp = 32;
-constexpr int kWarps = 8;
-constexpr int kThreads = kWarps * kWarp;
+constexpr unsigned kWarp = 32;
+constexpr unsigned kWarps = 8;
+constexpr unsigned kThreads = kWarps * kWarp;
 constexpr int kPacketsInFlight = 2;  // of each input, for each thread
 
 // More lanes of a half type would need too many registers for their coefficients and sums.
@@ -40,14 +40,14 @@ constexpr std::int64_t divided_up(std::int64_t a, std::int64_t b) {
 struct Tiling {
   Layout layout;
   bool is_planar;
-  int lanes;
-  int width;
-  int height;
-  int block_channels;
+  unsigned lanes;
+  unsigned width;
+  unsigned height;
+  unsigned block_channels;
   std::uint32_t channel_blocks;
   std::uint32_t rows;  // a column's packets
   at::cuda::detail::IntDivider<std::uint32_t> packets_per_plane;
-  int splits;
+  std::int64_t splits;
 };
 
 int widest_lanes(const Layout& layout, const Operands& operands) {
@@ -64,7 +64,7 @@ int widest_lanes(const Layout& layout, const Operands& operands) {
 }
 
 Tiling tiling_of(Pass pass, const Layout& layout, const Operands& operands) {
-  constexpr int kLeastPackets = 4;  // for each thread, to pay for its coefficients
+  constexpr unsigned kLeastPackets = 4;  // for each thread, to pay for its coefficients
   Tiling tiling{};
   tiling.layout = layout;
   tiling.is_planar = layout.inner > 1;
@@ -73,7 +73,7 @@ Tiling tiling_of(Pass pass, const Layout& layout, const Operands& operands) {
   tiling.packets_per_plane = packets_per_plane;
   tiling.rows = layout.outer * packets_per_plane;
   if (tiling.is_planar) {
-    tiling.height = std::clamp<int>(std::bit_ceil(tiling.rows / kLeastPackets), kWarps, kThreads);
+    tiling.height = std::clamp(std::bit_ceil(tiling.rows / kLeastPackets), kWarps, kThreads);
     tiling.width = kThreads / tiling.height;
     tiling.block_channels = tiling.width;
   } else {
@@ -89,10 +89,11 @@ Tiling tiling_of(Pass pass, const Layout& layout, const Operands& operands) {
       visit_pass(pass, []<class P>(P) { return P::kSums + P::kTotals > 0; });
   const std::int64_t enough_blocks = has_partial_sums ? 512 : 8192;
   tiling.splits = std::min(divided_up(enough_blocks, layout.groups * tiling.channel_blocks),
-                           divided_up(tiling.rows, tiling.height * kLeastPackets));
+                           divided_up(tiling.rows, std::int64_t{tiling.height} * kLeastPackets));
   // In a normalisation every block reads all the splits' sums, which must stay few beside its rows.
   if (has_partial_sums && operands.settings.training) {
-    tiling.splits = std::min(tiling.splits, static_cast<int>(std::sqrt(tiling.rows) / 2) + 1);
+    tiling.splits =
+        std::min(tiling.splits, static_cast<std::int64_t>(std::sqrt(tiling.rows) / 2) + 1);
   }
   return tiling;
 }
@@ -100,7 +101,7 @@ Tiling tiling_of(Pass pass, const Layout& layout, const Operands& operands) {
 template <class S>
 __device__ __forceinline__ S warp_total(S value) {
 #pragma unroll
-  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+  for (unsigned distance = kWarp / 2; distance > 0; distance /= 2) {
     value += __shfl_xor_sync(0xFFFFFFFFU, value, distance);
   }
   return value;
@@ -135,10 +136,10 @@ __device__ __forceinline__ void add_columns(const Vector& partial, const Vector&
 
 // An index that varies would copy a kernel's argument to local memory.
 __device__ __forceinline__ Vector chosen(const std::array<Vector, kMaxResults>& vectors,
-                                         int index) {
+                                         unsigned index) {
   Vector found;
 #pragma unroll
-  for (int i = 0; i < kMaxResults; ++i) {
+  for (unsigned i = 0; i < kMaxResults; ++i) {
     if (i == index) {
       found = vectors[i];
     }
@@ -155,10 +156,12 @@ class Block {
   static constexpr int kSlots = P::kSums == 0 ? 1 : (kThreads + kWarps) * kLanes;
 
   struct Shared {
-    S parameters[kMaxParameters][kWarp];
-    S partial_totals[std::max(P::kTotals, 1)][kWarps][kWarp];
-    S slots[std::max(P::kSums, 1)][kSlots];
-    S sums[std::max(P::kSums, 1)][kWarp];
+    using ByChannel = std::array<S, kWarp>;
+
+    std::array<ByChannel, kMaxParameters> parameters;
+    std::array<std::array<ByChannel, kWarps>, std::max(P::kTotals, 1)> partial_totals;
+    std::array<std::array<S, kSlots>, std::max(P::kSums, 1)> slots;
+    std::array<ByChannel, std::max(P::kSums, 1)> sums;
     bool is_last;
   };
 
@@ -167,10 +170,11 @@ class Block {
 
   __device__ __forceinline__ void run() {
     load_parameters();
-    const int column =
+    const unsigned column =
         tiling_.is_planar ? threadIdx.x / tiling_.height : threadIdx.x % tiling_.width;
-    const int row = tiling_.is_planar ? threadIdx.x % tiling_.height : threadIdx.x / tiling_.width;
-    const int channel = tiling_.is_planar ? column : column * kLanes;
+    const unsigned row =
+        tiling_.is_planar ? threadIdx.x % tiling_.height : threadIdx.x / tiling_.width;
+    const unsigned channel = tiling_.is_planar ? column : column * kLanes;
     if (row < tiling_.height && channel < channels_) {
       take_elements(channel, row);
 #pragma unroll
@@ -193,17 +197,17 @@ class Block {
   using Packet = elementwise::Packet<T, kLanes>;
   static constexpr int kPlainParameters = kMaxParameters - P::kTotals;
 
-  __device__ __forceinline__ S& slot(int sum, int index) const {
+  __device__ __forceinline__ S& slot(int sum, unsigned index) const {
     return shared_.slots[sum][index + (index / kWarp)];
   }
 
   // Each warp reads one parameter for all the channels, so that the reads wait side by side.
   __device__ __forceinline__ void load_parameters() const {
-    const int warp = threadIdx.x / kWarp;
-    const int channel = threadIdx.x % kWarp;
+    const unsigned warp = threadIdx.x / kWarp;
+    const unsigned channel = threadIdx.x % kWarp;
     if (channel < channels_) {
 #pragma unroll
-      for (int i = 0; i < kPlainParameters; ++i) {
+      for (unsigned i = 0; i < kPlainParameters; ++i) {
         if (i % kWarps == warp) {
           shared_.parameters[i][channel] =
               operands_.parameters[i].template get<S>(first_place_ + channel);
@@ -214,7 +218,7 @@ class Block {
         const S* partial = static_cast<const S*>(operands_.parameters[kPlainParameters + i].data);
         S total = 0;
 #pragma unroll 4
-        for (int split = warp; split < operands_.partial_sums; split += kWarps) {
+        for (std::int64_t split = warp; split < operands_.partial_sums; split += kWarps) {
           total += partial[(split * tiling_.layout.places()) + first_place_ + channel];
         }
         shared_.partial_totals[i][warp][channel] = total;
@@ -223,7 +227,7 @@ class Block {
     __syncthreads();
   }
 
-  __device__ __forceinline__ Parameters<S> parameters(int channel) const {
+  __device__ __forceinline__ Parameters<S> parameters(unsigned channel) const {
     Parameters<S> found{};
 #pragma unroll
     for (int i = 0; i < kPlainParameters; ++i) {
@@ -238,17 +242,31 @@ class Block {
   }
 
   // Where a column's packet lies in the first input, and in every other tensor.
-  __device__ __forceinline__ std::array<std::int64_t, 2> offsets(int channel,
+  __device__ __forceinline__ std::array<std::int64_t, 2> offsets(unsigned channel,
                                                                  std::uint32_t packet) const {
     const Layout& layout = tiling_.layout;
     const auto [plane, in_plane] = tiling_.packets_per_plane.divmod(packet);
     const std::int64_t outer = (group_ * layout.outer) + plane;
-    const std::int64_t within = ((first_channel_ + channel) * layout.inner) + (in_plane * kLanes);
+    const std::int64_t within =
+        ((first_channel_ + channel) * layout.inner) + (std::int64_t{in_plane} * kLanes);
     return {(outer * operands_.first_pitch) + within,
             (outer * layout.channels * layout.inner) + within};
   }
 
-  __device__ __forceinline__ void take_elements(int channel, int row) {
+  __device__ __forceinline__ std::array<Packet, P::kInputs> load(
+      std::array<std::int64_t, 2> at) const {
+    std::array<Packet, P::kInputs> packets;
+#pragma unroll
+    for (int i = 0; i < P::kInputs; ++i) {
+      packets[i] = Packet::filled(static_cast<T>(-0.0F));
+      if (const T* input = static_cast<const T*>(operands_.inputs[i])) {
+        packets[i] = *reinterpret_cast<const Packet*>(input + at[i == 0 ? 0 : 1]);
+      }
+    }
+    return packets;
+  }
+
+  __device__ __forceinline__ void take_elements(unsigned channel, unsigned row) {
 #pragma unroll
     for (int lane = 0; lane < kLanes; ++lane) {
       coefficients_[lane] =
@@ -265,14 +283,7 @@ class Block {
         if (first + (k * stride) < tiling_.rows) {
           const auto at = offsets(channel, first + (k * stride));
           targets[k] = at[1];
-#pragma unroll
-          for (int i = 0; i < P::kInputs; ++i) {
-            const T* input = static_cast<const T*>(operands_.inputs[i]);
-            packets[k][i] = Packet::filled(static_cast<T>(-0.0F));
-            if (input != nullptr) {
-              packets[k][i] = *reinterpret_cast<const Packet*>(input + at[i == 0 ? 0 : 1]);
-            }
-          }
+          packets[k] = load(at);
         }
       }
 #pragma unroll
@@ -315,13 +326,13 @@ class Block {
   // A channel's slots are consecutive, and one warp adds them.
   __device__ __forceinline__ void add_slots() const {
     __syncthreads();
-    const int count = tiling_.is_planar ? tiling_.height * kLanes : tiling_.height;
+    const unsigned count = tiling_.is_planar ? tiling_.height * kLanes : tiling_.height;
 #pragma unroll 1
-    for (int pair = threadIdx.x / kWarp; pair < channels_ * P::kSums; pair += kWarps) {
-      const int channel = pair / P::kSums;
+    for (unsigned pair = threadIdx.x / kWarp; pair < channels_ * P::kSums; pair += kWarps) {
+      const unsigned channel = pair / P::kSums;
       S total = 0;
 #pragma unroll 1
-      for (int i = threadIdx.x % kWarp; i < count; i += kWarp) {
+      for (unsigned i = threadIdx.x % kWarp; i < count; i += kWarp) {
         total += slot(pair % P::kSums, (channel * count) + i);
       }
       total = warp_total(total);
@@ -363,7 +374,7 @@ class Block {
       }
 #pragma unroll 1
       for (std::uint32_t first = 0; total.data != nullptr && first < total.size; first += width) {
-        add_columns(chosen(operands_.results, i), total, first, width, shared_.slots[0]);
+        add_columns(chosen(operands_.results, i), total, first, width, shared_.slots[0].data());
       }
     }
   }
@@ -374,7 +385,7 @@ class Block {
       return;
     }
     const bool has_channel = threadIdx.x < channels_;
-    const int channel = has_channel ? threadIdx.x : 0;
+    const unsigned channel = has_channel ? threadIdx.x : 0;
     std::array<S, std::max(P::kSums, 1)> sums{};
 #pragma unroll
     for (int i = 0; i < P::kSums; ++i) {
@@ -401,8 +412,8 @@ class Block {
   std::uint32_t group_ = blockIdx.x / tiling_.channel_blocks;
   std::uint32_t first_channel_ = blockIdx.x % tiling_.channel_blocks * tiling_.block_channels;
   std::uint32_t first_place_ = (group_ * tiling_.layout.channels) + first_channel_;
-  int channels_ =
-      min(tiling_.block_channels, static_cast<int>(tiling_.layout.channels - first_channel_));
+  unsigned channels_ =
+      min(tiling_.block_channels, static_cast<unsigned>(tiling_.layout.channels - first_channel_));
   std::array<std::array<S, P::kCoefficients>, kLanes> coefficients_;
   std::array<S, std::max(P::kSums, 1) * kLanes> sums_{};
 };
@@ -418,11 +429,11 @@ __global__ void __launch_bounds__(kThreads, 2)
 // For partial results that are too many for one block, or that have no counter.
 template <class S>
 __global__ void __launch_bounds__(kThreads) channel_totals_kernel(const Operands operands) {
-  __shared__ S shared[kThreads];
+  __shared__ std::array<S, kThreads> shared;
   const Vector total = chosen(operands.totals, blockIdx.y);
   if (total.data != nullptr && blockIdx.x * kWarp < total.size) {
     add_columns(chosen(operands.results, blockIdx.y), total, blockIdx.x * kWarp,
-                total.size == 1 ? 1 : kWarp, shared);
+                total.size == 1 ? 1 : kWarp, shared.data());
   }
 }
 

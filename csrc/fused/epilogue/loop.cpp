@@ -4,6 +4,7 @@
 #include <ATen/ops/empty.h>
 
 #include <numeric>
+#include <utility>
 
 #include "composite/attributes.h"
 #include "composite/plain.h"
@@ -336,7 +337,7 @@ void run_on_cuda(const Call& call, Prepared& prepared) {
   for (int i = 0; i < kMaxResults; ++i) {
     Vector& result = operands.results.at(i);
     if (result.data == nullptr ||
-        (result.size == written && (grid.splits == 1 || !partial.defined()))) {
+        (std::cmp_equal(result.size, written) && (grid.splits == 1 || !partial.defined()))) {
       continue;
     }
     operands.totals.at(i) = result;

@@ -47,16 +47,7 @@ Image source_of(const at::Tensor& tensor, Arena* arena) {
 // ---- Elementwise steps ----
 
 std::optional<Epilogue> read_epilogue(const Call& call) {
-  const Arguments args = call.arguments();
-  const auto given = [&](const char* name) { return optional_tensor(args, name); };
-  return Epilogue{.bias = given("bias"),
-                  .scale = given("scale"),
-                  .shift = given("shift"),
-                  .addend = given("addend"),
-                  .out_scale = given("out_scale"),
-                  .out_shift = given("out_shift"),
-                  .residual = given("residual"),
-                  .activation = activation_of(args)};
+  return Epilogue::of(call.arguments());
 }
 
 std::optional<Epilogue> read_scale_shift(const Call& call) {
