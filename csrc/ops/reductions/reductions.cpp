@@ -1,15 +1,19 @@
-// max and min over axes. ATen reduces, and our kernel makes the gradient.
+// max and min over axes. Our kernels make the gradient and, for most layouts on the CPU, the result.
 
 #include "ops/reductions/reductions.h"
 
+#include <ATen/Parallel.h>
 #include <ATen/ops/ones.h>
 #include <ATen/ops/ones_like.h>
 
 #include <numeric>
 
 #include "composite/attributes.h"
+#include "core/subnormals.h"
+#include "core/threads.h"
 #include "elementwise/composite.h"
 #include "elementwise/run.h"
+#include "ops/reductions/extremes.h"
 
 namespace paddle_compat {
 namespace {
@@ -70,14 +74,111 @@ class Reduced {
   at::DimVector axes_;  // sorted, and not negative
 };
 
+// The elements along `axes`, outermost first, as one run. Nothing unless they are evenly spaced.
+std::optional<Spaced> as_one_run(const at::Tensor& x, at::IntArrayRef axes) {
+  Spaced run;
+  for (const int64_t axis : axes) {
+    const Spaced inner{.count = x.sizes()[axis], .step = x.strides()[axis]};
+    if (inner.count == 1) {
+      continue;
+    }
+    if (run.count > 1 && run.step != inner.count * inner.step) {
+      return std::nullopt;
+    }
+    run = {.count = run.count * inner.count, .step = inner.step};
+  }
+  return run;
+}
+
+// x as a matrix, with a row for each element of the result.
+struct Rows {
+  Spaced rows;
+  Spaced columns;
+
+  // Nothing where a row's elements lie further apart than the rows. ATen is fast at that.
+  static std::optional<Rows> of(const at::Tensor& x, at::IntArrayRef axes) {
+    at::DimVector kept;
+    for (int64_t axis = 0; axis < x.dim(); ++axis) {
+      if (!std::ranges::binary_search(axes, axis)) {
+        kept.push_back(axis);
+      }
+    }
+    at::DimVector reduced(axes);
+    std::ranges::sort(reduced, std::greater{}, [&](int64_t axis) { return x.strides()[axis]; });
+    const std::optional<Spaced> rows = as_one_run(x, kept);
+    const std::optional<Spaced> columns = as_one_run(x, reduced);
+    if (!rows || !columns || (rows->count > 1 && rows->step < columns->step)) {
+      return std::nullopt;
+    }
+    return Rows{.rows = *rows, .columns = *columns};
+  }
+};
+
+void reduce_rows(const at::Tensor& x, const Rows& matrix, bool takes_larger,
+                 const at::Tensor& out) {
+  const auto kernel =
+      elementwise::visit_isa([]<elementwise::Isa kIsa> { return &extremes_of_rows<kIsa>; });
+  const int64_t size = x.element_size();
+  const auto* const source = static_cast<const char*>(x.const_data_ptr());
+  const auto reduce = [&](const char* first, Spaced rows, Spaced columns, char* target) {
+    const KeepSubnormals guard;
+    kernel(x.scalar_type(), takes_larger, first, rows, columns, target);
+  };
+  auto* const target = static_cast<char*>(out.mutable_data_ptr());
+  const Spaced rows = matrix.rows;
+  const Spaced columns = matrix.columns;
+  constexpr int64_t kElementsPerThread = 1 << 16;
+  const int64_t threads = std::min<int64_t>(x.numel() / kElementsPerThread, at::get_num_threads());
+  if (threads <= 1) {
+    reduce(source, rows, columns, target);
+    return;
+  }
+  // Calls work(thread, first, share) with each thread's share of `whole`.
+  const auto deal_out = [&](Spaced whole, const auto& work) {
+    on_threads(threads, [&](int64_t thread) {
+      const int64_t first = whole.count * thread / threads;
+      const int64_t end = whole.count * (thread + 1) / threads;
+      work(thread, first, Spaced{.count = end - first, .step = whole.step});
+    });
+  };
+  if (rows.count >= threads) {
+    deal_out(rows, [&](int64_t /*thread*/, int64_t first, Spaced share) {
+      reduce(source + (first * rows.step * size), share, columns, target + (first * size));
+    });
+    return;
+  }
+  const at::Tensor parts = x.new_empty({threads, rows.count});
+  auto* const found = static_cast<char*>(parts.mutable_data_ptr());
+  deal_out(columns, [&](int64_t thread, int64_t first, Spaced share) {
+    reduce(source + (first * columns.step * size), rows, share,
+           found + (thread * rows.count * size));
+  });
+  reduce(found, {.count = rows.count}, {.count = threads, .step = rows.count}, target);
+}
+
 template <bool kTakesLarger>
-TensorVector forward(const Arguments& args) {
+TensorVector forward_composite(const Arguments& args) {
   check_dtype(args.name(), args.arg("x"), Dtypes::kFloatsAndInts);
   const Reduced reduced(args);
   const at::Tensor& x = args.tensor("x");
   return {(kTakesLarger ? x.amax(reduced.axes(), reduced.keepdim())
                         : x.amin(reduced.axes(), reduced.keepdim()))
               .contiguous()};
+}
+
+template <bool kTakesLarger>
+TensorVector forward(const Arguments& args) {
+  const at::Tensor& x = args.tensor("x");
+  if (x.is_cpu() && x.numel() > 0 && contains(Dtypes::kFloatsAndInts, x.scalar_type())) {
+    const Reduced reduced(args);
+    if (const std::optional<Rows> rows = Rows::of(x, reduced.axes())) {
+      at::Tensor out =
+          allocate(reduced.shape(reduced.keepdim()), {}, x.scalar_type(), at::kCPU);
+      reduce_rows(x, *rows, kTakesLarger, out);
+      return {std::move(out)};
+    }
+  }
+  return forward_composite<kTakesLarger>(args);
 }
 
 TensorVector gradient(const Arguments& args) {
@@ -127,9 +228,10 @@ at::Tensor jvp(const Arguments& args, const TensorVector& directions) {
   return (weights * directions[0]).sum(reduced.axes(), reduced.keepdim());
 }
 
-Definition reduction(const char* schema, const char* gradient_schema, const Kernel& kernel) {
+template <bool kTakesLarger>
+Definition reduction(const char* schema, const char* gradient_schema) {
   return {.kind = Kind::kReduction,
-          .forward = {schema, kernel, kernel},
+          .forward = {schema, forward<kTakesLarger>, forward_composite<kTakesLarger>},
           .gradient = {gradient_schema, gradient, gradient_composite},
           .jvp = jvp};
 }
@@ -137,16 +239,14 @@ Definition reduction(const char* schema, const char* gradient_schema, const Kern
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(paddle_compat, m) {
-  define(m, reduction("max(Tensor x, int[1] axis=[], bool keepdim=False, *, "
+  define(m, reduction</*kTakesLarger=*/true>("max(Tensor x, int[1] axis=[], bool keepdim=False, *, "
                       R"(str version="2.6") -> Tensor)",
                       "max_grad(Tensor x, Tensor out, Tensor out_grad, int[1] axis=[], "
-                      R"(bool keepdim=False, *, str version="2.6") -> Tensor)",
-                      forward</*kTakesLarger=*/true>));
-  define(m, reduction("min(Tensor x, int[1] axis=[], bool keepdim=False, *, "
+                      R"(bool keepdim=False, *, str version="2.6") -> Tensor)"));
+  define(m, reduction</*kTakesLarger=*/false>("min(Tensor x, int[1] axis=[], bool keepdim=False, *, "
                       R"(str version="2.6") -> Tensor)",
                       "min_grad(Tensor x, Tensor out, Tensor out_grad, int[1] axis=[], "
-                      R"(bool keepdim=False, *, str version="2.6") -> Tensor)",
-                      forward</*kTakesLarger=*/false>));
+                      R"(bool keepdim=False, *, str version="2.6") -> Tensor)"));
 }
 
 }  // namespace paddle_compat
