@@ -192,7 +192,7 @@ class ForwardDifferentiator final : public Differentiator {
     }
     TensorVector results = gradient_.results(arguments);
     variable_list found;
-    found.reserve(kMaxOperands + 2);
+    found.reserve(results.size());
     for (size_t i = 0; i < results.size(); ++i) {
       if (given.empty() || given[i] == '1') {
         found.push_back(std::move(results[i]));
@@ -364,6 +364,9 @@ void implement(torch::Library& library, const Operator& op,
 }  // namespace
 
 variable_list run_backward(AutogradContext* ctx, variable_list grads) {
+  if (std::ranges::none_of(grads, &at::Tensor::defined)) {
+    return {};
+  }
   for (at::Tensor& grad : grads) {
     if (grad.defined() && grad.is_sparse()) {  // as from an embedding
       grad = grad.to_dense();

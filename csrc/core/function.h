@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "core/arguments.h"
@@ -19,17 +20,14 @@ using torch::autograd::variable_list;
 // The key in saved_data of the node's name, such as "ClipBackward".
 inline constexpr const char* kNodeName = "node";
 
-// One gradient for each input, from one for each result. Defined in autograd.cpp.
+// One gradient for each input, from one for each result, or none if all are zero. Defined in autograd.cpp.
 variable_list run_backward(AutogradContext* ctx, variable_list grads);
 
 struct UnnamedBackward {
   static constexpr bool is_traceable = true;  // by compiled autograd
 
   static variable_list backward(AutogradContext* ctx, variable_list grads) {
-    variable_list result;
-    if (std::ranges::any_of(grads, &at::Tensor::defined)) {
-      result = run_backward(ctx, std::move(grads));
-    }
+    variable_list result = run_backward(ctx, std::move(grads));
     // For the operands, out_grad and `save`. Function drops spare undefined entries.
     result.resize(kMaxOperands + 2);
     return result;
@@ -46,6 +44,14 @@ struct torch::autograd::CppNode<paddle_compat::Backward> : CppNode<paddle_compat
   std::string name() const override {
     const auto found = ctx_.saved_data.find(paddle_compat::kNodeName);
     return found == ctx_.saved_data.end() ? "Backward" : found->second.toStringRef();
+  }
+
+  // The same as the base's, which also copies the name and both lists.
+  variable_list apply(variable_list&& grads) override {
+    const std::scoped_lock lock(mutex_);
+    variable_list result = paddle_compat::run_backward(&ctx_, std::move(grads));
+    result.resize(num_outputs());
+    return result;
   }
 };
 

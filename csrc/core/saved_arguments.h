@@ -25,11 +25,13 @@ class SavedArguments {
       const auto& type = *parameter.type();
       parameters_.push_back({.is_tensor = type.isSubtypeOf(*c10::TensorType::get()),
                              .is_scalar = c10::NumberType::get()->isSubtypeOf(type),
-                             .integer_key = parameter.name() + " int"});
+                             .integer_key = parameter.name() + " int",
+                             .default_text = default_text(parameter)});
     }
   }
 
-  // Tensors are saved in order, and everything else but None under its parameter's name.
+  // Tensors are saved in order, and everything else under its parameter's name. None and default
+  // strings are left out, which spares most calls the entry for `version`.
   void save(AutogradContext* ctx, Stack values) const {
     variable_list tensors;
     for (size_t i = 0; i < values.size(); ++i) {
@@ -37,7 +39,7 @@ class SavedArguments {
       if (value.isTensor()) {
         tensors.resize(i);  // undefined entries keep the positions
         tensors.push_back(std::move(value).toTensor());
-      } else if (!value.isNone()) {
+      } else if (!value.isNone() && !is_default_text(i, value)) {
         // Compiled autograd makes a number an input of its graph, and would reuse a graph for an
         // integer with a float. It does look at the keys.
         if (value.isInt() && (parameters_[i].is_scalar || parameters_[i].is_tensor)) {
@@ -59,6 +61,8 @@ class SavedArguments {
       } else if (const auto found = ctx->saved_data.find(op_.parameter_names[i]);
                  found != ctx->saved_data.end()) {
         values[i] = found->second;
+      } else {
+        values[i] = parameters_[i].default_text;
       }
     }
     replace_stand_ins(values, like);
@@ -87,7 +91,18 @@ class SavedArguments {
     bool is_tensor;
     bool is_scalar;
     std::string integer_key;
+    c10::IValue default_text;  // None unless the parameter is a string with a default
   };
+
+  static c10::IValue default_text(const c10::Argument& parameter) {
+    const bool is_text = parameter.type()->kind() == c10::StringType::Kind;
+    return is_text ? parameter.default_value().value_or(c10::IValue()) : c10::IValue();
+  }
+
+  bool is_default_text(size_t i, const c10::IValue& value) const {
+    const c10::IValue& text = parameters_[i].default_text;
+    return text.isString() && value.toStringView() == text.toStringView();
+  }
 
   const Operator& op_;
   std::vector<Parameter> parameters_;
