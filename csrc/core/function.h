@@ -20,7 +20,8 @@ using torch::autograd::variable_list;
 // The key in saved_data of the node's name, such as "ClipBackward".
 inline constexpr const char* kNodeName = "node";
 
-// One gradient for each input, from one for each result, or none if all are zero. Defined in autograd.cpp.
+// One gradient for each input, from one for each result, or none if all are zero. Defined in
+// autograd.cpp.
 variable_list run_backward(AutogradContext* ctx, variable_list grads);
 
 struct UnnamedBackward {

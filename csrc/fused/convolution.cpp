@@ -1,9 +1,5 @@
 // fused_conv2d: conv2d and an activation, with the result in any memory layout.
-//
-// Note [Convolution on the CPU]
-// oneDNN is fastest on channels-last images, as it then need not reorder them around each call.
-// ATen keeps whatever layout it is given, and on one thread it passes oneDNN over for a 1x1 kernel.
-// The functions here steer it, with no change to torch's settings.
+// See Note [Convolution on the CPU].
 
 #include "ops/windows/convolution.h"
 
@@ -17,6 +13,7 @@
 #include "composite/plain.h"
 #include "core/tracking.h"
 #include "fused/activation.h"
+#include "fused/cpu_convolution.h"
 #include "fused/heap.h"
 
 namespace paddle_compat {
@@ -34,11 +31,6 @@ bool is_pointwise(const Conv2d& conv) {
 // As after global pooling. That is a small matrix product, which takes less than a call of oneDNN.
 bool is_one_pixel(const Conv2d& conv) {
   return is_pointwise(conv) && conv.x.size(2) == 1 && conv.x.size(3) == 1;
-}
-
-// A channels-last image with its rows dealt out to `batch` samples. It is a view.
-at::Tensor with_batch(const at::Tensor& x, int64_t batch) {
-  return x.permute({0, 2, 3, 1}).reshape({batch, -1, x.size(3), x.size(1)}).permute({0, 3, 1, 2});
 }
 
 // The operators that Inductor uses for the same purpose. They are private, and not in every build.
@@ -127,25 +119,14 @@ at::Tensor convolve_in_best_layout(Conv2d conv) {
   if (is_one_pixel(conv)) {
     return at::linear(conv.x.flatten(1), conv.weight.flatten(1), conv.bias).view({batch, -1, 1, 1});
   }
-  // Channels-last takes several transposed copies of such a weight, which here outweigh the image.
-  if (conv.groups == 1 && conv.weight.size(2) * conv.weight.size(3) > 1 &&
-      conv.weight.numel() > conv.x.numel()) {
-    conv.x = conv.x.contiguous();
-    return conv.by_aten();
+  if (std::optional<at::Tensor> out = convolve_on_cpu(conv)) {
+    return *std::move(out);
   }
+  // oneDNN is fastest on channels-last images, which it need not reorder around each call.
   if (!conv.x.is_contiguous(kChannelsLast)) {
     // ATen takes the layout from the weight too. A copy of x would be saved for the backward pass.
     conv.weight = conv.weight.to(conv.weight.options(), /*non_blocking=*/false, /*copy=*/false,
                                  kChannelsLast);
-    return conv.by_aten();
-  }
-  // From this batch on, ATen gives a 1x1 kernel to oneDNN whatever the number of threads.
-  constexpr int64_t kLargeBatch = 16;
-  const int64_t rows = batch * conv.x.size(2);
-  if (is_pointwise(conv) && at::get_num_threads() == 1 && batch < kLargeBatch &&
-      rows >= kLargeBatch) {
-    conv.x = with_batch(conv.x, rows);
-    return with_batch(conv.by_aten(), batch);
   }
   return conv.by_aten();
 }

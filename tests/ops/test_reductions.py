@@ -1,12 +1,16 @@
 """max and min. The literal values are real Paddle's, from 2.6.2 and 3.3.1."""
 
+import itertools
+
 import numpy as np
 import pytest
 import torch
+from numpy.testing import assert_array_equal
 
 import paddle_compat
-from support.arrays import assert_same_bits
+from support.arrays import FLOATS, INTS, assert_same_bits, to_array, to_tensor, widened
 from support.samples import each
+from support.settings import setting
 
 pytestmark = pytest.mark.simd
 
@@ -49,3 +53,41 @@ def test_more_ties_than_a_half_type_can_count(device):
 @each(lambda op: op.kind == "reduction")
 def test_larger_than_a_chunk(op, device):
     op.check(op.tensors(op.arrays("float32", [(300, 700)]), device))
+
+
+def assert_extremes(x, array, axis):
+    for ours, theirs in ((paddle_compat.max, np.max), (paddle_compat.min, np.min)):
+        with np.errstate(invalid="ignore"):
+            expected = theirs(widened(array), axis)
+        assert_array_equal(widened(to_array(ours(x, axis))), expected, strict=True)
+
+
+@pytest.mark.parametrize("dtype", FLOATS + INTS)
+def test_every_length_and_spacing(dtype):
+    rng = np.random.default_rng(0)
+    for length, step in itertools.product([*range(1, 20), 31, 32, 33, 64, 79, 131], (1, 2, 3)):
+        array = (rng.standard_normal((3, 2, length * step)) * 1000).astype(dtype)
+        x, array = to_tensor(array)[..., ::step], array[..., ::step]
+        for axis in (2, (1, 2), (0, 2), None):
+            assert_extremes(x, array, axis)
+        assert_extremes(x.permute(2, 0, 1), array.transpose(2, 0, 1), (0, 2))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_a_nan_or_an_infinity_in_any_place(dtype):
+    for length, special in itertools.product((3, 21, 150), (np.nan, np.inf, -np.inf)):
+        array = np.where(np.eye(length), special, np.arange(length) - 9.0).astype(dtype)
+        assert_extremes(to_tensor(array), array, 1)
+    both = np.array([np.inf, 1, -np.inf] * 50, dtype)  # whose sum is NaN
+    assert_extremes(to_tensor(both), both, None)
+
+
+@pytest.mark.parametrize("shape", [(2, 200_003), (701, 301)])
+def test_threads_share_rows_or_parts_of_them(shape):
+    array = np.random.default_rng(0).standard_normal(shape, np.float32)
+    array[0, -1], array[1, 0] = 9, -9
+    with setting(torch.set_num_threads, 3, torch.get_num_threads()):
+        for axis in (1, None):
+            assert_extremes(to_tensor(array), array, axis)
+        array[1, 70] = np.nan
+        assert_extremes(to_tensor(array), array, 1)

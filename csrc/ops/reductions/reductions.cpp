@@ -1,4 +1,5 @@
-// max and min over axes. Our kernels make the gradient and, for most layouts on the CPU, the result.
+// max and min over axes. Our kernels make the gradient and, for most layouts on the CPU, the
+// result.
 
 #include "ops/reductions/reductions.h"
 
@@ -10,9 +11,9 @@
 
 #include "composite/attributes.h"
 #include "core/subnormals.h"
-#include "core/threads.h"
 #include "elementwise/composite.h"
 #include "elementwise/run.h"
+#include "fused/shares.h"
 #include "ops/reductions/extremes.h"
 
 namespace paddle_compat {
@@ -127,33 +128,28 @@ void reduce_rows(const at::Tensor& x, const Rows& matrix, bool takes_larger,
   auto* const target = static_cast<char*>(out.mutable_data_ptr());
   const Spaced rows = matrix.rows;
   const Spaced columns = matrix.columns;
-  constexpr int64_t kElementsPerThread = 1 << 16;
-  const int64_t threads = std::min<int64_t>(x.numel() / kElementsPerThread, at::get_num_threads());
-  if (threads <= 1) {
-    reduce(source, rows, columns, target);
-    return;
-  }
-  // Calls work(thread, first, share) with each thread's share of `whole`.
-  const auto deal_out = [&](Spaced whole, const auto& work) {
-    on_threads(threads, [&](int64_t thread) {
-      const int64_t first = whole.count * thread / threads;
-      const int64_t end = whole.count * (thread + 1) / threads;
-      work(thread, first, Spaced{.count = end - first, .step = whole.step});
-    });
-  };
-  if (rows.count >= threads) {
-    deal_out(rows, [&](int64_t /*thread*/, int64_t first, Spaced share) {
-      reduce(source + (first * rows.step * size), share, columns, target + (first * size));
+  const double cost = 2 * static_cast<double>(x.numel());  // each element is only read
+  constexpr int64_t kLongRow = 1 << 16;
+  if (columns.count < kLongRow || rows.count >= at::get_num_threads()) {
+    in_ranges(rows.count, cost, [&](int64_t begin, int64_t end) {
+      reduce(source + (begin * rows.step * size), {.count = end - begin, .step = rows.step},
+             columns, target + (begin * size));
     });
     return;
   }
-  const at::Tensor parts = x.new_empty({threads, rows.count});
-  auto* const found = static_cast<char*>(parts.mutable_data_ptr());
-  deal_out(columns, [&](int64_t thread, int64_t first, Spaced share) {
-    reduce(source + (first * columns.step * size), rows, share,
-           found + (thread * rows.count * size));
+  // With more threads than rows, each takes a part of every row.
+  const int64_t parts = at::get_num_threads();
+  const at::Tensor partial = x.new_empty({parts, rows.count});
+  auto* const found = static_cast<char*>(partial.mutable_data_ptr());
+  in_ranges(parts, cost, [&](int64_t begin, int64_t end) {
+    for (int64_t part = begin; part < end; ++part) {
+      const int64_t first = columns.count * part / parts;
+      const int64_t count = (columns.count * (part + 1) / parts) - first;
+      reduce(source + (first * columns.step * size), rows, {.count = count, .step = columns.step},
+             found + (part * rows.count * size));
+    }
   });
-  reduce(found, {.count = rows.count}, {.count = threads, .step = rows.count}, target);
+  reduce(found, {.count = rows.count}, {.count = parts, .step = rows.count}, target);
 }
 
 template <bool kTakesLarger>
@@ -172,8 +168,7 @@ TensorVector forward(const Arguments& args) {
   if (x.is_cpu() && x.numel() > 0 && contains(Dtypes::kFloatsAndInts, x.scalar_type())) {
     const Reduced reduced(args);
     if (const std::optional<Rows> rows = Rows::of(x, reduced.axes())) {
-      at::Tensor out =
-          allocate(reduced.shape(reduced.keepdim()), {}, x.scalar_type(), at::kCPU);
+      at::Tensor out = allocate(reduced.shape(reduced.keepdim()), {}, x.scalar_type(), at::kCPU);
       reduce_rows(x, *rows, kTakesLarger, out);
       return {std::move(out)};
     }
@@ -239,14 +234,16 @@ Definition reduction(const char* schema, const char* gradient_schema) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(paddle_compat, m) {
-  define(m, reduction</*kTakesLarger=*/true>("max(Tensor x, int[1] axis=[], bool keepdim=False, *, "
-                      R"(str version="2.6") -> Tensor)",
-                      "max_grad(Tensor x, Tensor out, Tensor out_grad, int[1] axis=[], "
-                      R"(bool keepdim=False, *, str version="2.6") -> Tensor)"));
-  define(m, reduction</*kTakesLarger=*/false>("min(Tensor x, int[1] axis=[], bool keepdim=False, *, "
-                      R"(str version="2.6") -> Tensor)",
-                      "min_grad(Tensor x, Tensor out, Tensor out_grad, int[1] axis=[], "
-                      R"(bool keepdim=False, *, str version="2.6") -> Tensor)"));
+  define(m, reduction</*kTakesLarger=*/true>(
+                "max(Tensor x, int[1] axis=[], bool keepdim=False, *, "
+                R"(str version="2.6") -> Tensor)",
+                "max_grad(Tensor x, Tensor out, Tensor out_grad, int[1] axis=[], "
+                R"(bool keepdim=False, *, str version="2.6") -> Tensor)"));
+  define(m, reduction</*kTakesLarger=*/false>(
+                "min(Tensor x, int[1] axis=[], bool keepdim=False, *, "
+                R"(str version="2.6") -> Tensor)",
+                "min_grad(Tensor x, Tensor out, Tensor out_grad, int[1] axis=[], "
+                R"(bool keepdim=False, *, str version="2.6") -> Tensor)"));
 }
 
 }  // namespace paddle_compat

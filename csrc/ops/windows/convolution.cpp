@@ -7,6 +7,8 @@
 #include <ATen/ops/conv_transpose2d.h>
 #include <ATen/ops/conv_transpose3d.h>
 
+#include "composite/plain.h"
+#include "fused/cpu_convolution.h"
 #include "ops/windows/window.h"
 
 namespace paddle_compat {
@@ -95,9 +97,20 @@ TensorVector conv_transpose(const Arguments& args) {
   constexpr auto kByAten = N == 2 ? at::conv_transpose2d_symint : at::conv_transpose3d_symint;
   const Convolution<N> c(args);
   const bool even = c.padding.is_even();
+  const AxisSizes<N> extra = output_padding(args, c);
+  if constexpr (N == 2) {
+    // For a channels-last x, our kernels' result has the layout that ATen's would have.
+    if (even && is_plain_cpu(c.x) &&
+        c.x.suggest_memory_format() == at::MemoryFormat::ChannelsLast && extra == AxisSizes<N>{}) {
+      const Conv2d conv{c.x, c.weight, c.bias, c.stride, c.padding.even(), c.dilation, c.groups};
+      if (const std::optional<at::Tensor> out = convolve_on_cpu(conv, /*transposed=*/true)) {
+        return {c.format.from_aten(*out)};
+      }
+    }
+  }
   const at::Tensor out =
       kByAten(c.x, c.weight, c.bias, as_sizes(c.stride), even ? c.padding.before : AxisSizes<N>{},
-              output_padding(args, c), c.groups, as_sizes(c.dilation));
+              extra, c.groups, as_sizes(c.dilation));
   return {c.format.from_aten(even ? out : c.padding.cut_from(out))};
 }
 
