@@ -8,7 +8,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from support.settings import setting
+from support.threads import using_threads
 
 pytestmark = [pytest.mark.simd, pytest.mark.every_torch]
 
@@ -131,7 +131,7 @@ def test_threads_change_no_bit(name):
     x, weight, g = case.arrays()
     results = []
     for threads in (1, 3):
-        with setting(torch.set_num_threads, threads, torch.get_num_threads()):
+        with using_threads(threads):
             results.append(value_and_gradients(case, x, weight, g[0, :, 0, 0], g)[:3])
     assert all(itertools.starmap(torch.equal, zip(*results, strict=True)))
 

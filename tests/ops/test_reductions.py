@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 import paddle_compat
 from support.arrays import FLOATS, INTS, assert_same_bits, to_array, to_tensor, widened
 from support.samples import each
-from support.settings import setting
+from support.threads import using_threads
 
 pytestmark = pytest.mark.simd
 
@@ -86,7 +86,7 @@ def test_a_nan_or_an_infinity_in_any_place(dtype):
 def test_threads_share_rows_or_parts_of_them(shape):
     array = np.random.default_rng(0).standard_normal(shape, np.float32)
     array[0, -1], array[1, 0] = 9, -9
-    with setting(torch.set_num_threads, 3, torch.get_num_threads()):
+    with using_threads(3):
         for axis in (1, None):
             assert_extremes(to_tensor(array), array, axis)
         array[1, 70] = np.nan
