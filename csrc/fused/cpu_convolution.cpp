@@ -16,6 +16,7 @@
 #include <bit>
 
 #include "composite/plain.h"
+#include "core/layout.h"
 #include "elementwise/cpu_loop.h"
 #include "fused/dense/dense.h"
 #include "fused/heap.h"
@@ -178,7 +179,9 @@ class Passes {
   static int64_t reach(const WindowAxis& axis) { return (axis.taps - 1) * axis.dilation; }
 
   static at::Tensor new_image(at::IntArrayRef shape) {
-    return at::empty(shape, at::kFloat, kChannelsLast);
+    const at::Tensor pixels =
+        allocate({shape[0], shape[2], shape[3], shape[1]}, {}, at::kFloat, at::kCPU);
+    return pixels.permute({0, 3, 1, 2});
   }
 
   int64_t taps() const { return height_.taps * width_.taps; }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <span>
 
 #include "fused/simd_channels.h"
 #include "fused/weight_gradient/weight_gradient.h"
@@ -71,9 +72,7 @@ class Block {
   // Computes kVectors vectors of columns in every row of `sums`.
   template <int kVectors>
   void multiply(int64_t first_vector, bool adds, float* sums) {
-    for (int i = 0; i < kVectors; ++i) {
-      pack_inputs(first_vector + i, panel_.data() + i);
-    }
+    pack_inputs<kVectors>(first_vector);
     for (int64_t row = 0; row < matrix_.rows; row += kTileRows) {
       tile<kVectors>(&gradients_[row / kTileRows * count_], adds,
                      sums + (row * matrix_.columns) + (first_vector * kLanes));
@@ -123,33 +122,70 @@ class Block {
     }
   }
 
-  // Lanes past the end of a run get whatever follows in x's row. Their sums are never read.
-  void pack_inputs(int64_t vector, V* target) const {
-    const auto& [channels, out_channels, height, width] = shape_;
+  // Where a vector of columns lies in a window.
+  struct Place {
+    int64_t down;    // in rows
+    int64_t across;  // in floats
+  };
+
+  Place place_of(int64_t vector) const {
     const int64_t run = vector / matrix_.run_vectors;
-    const int64_t down = run / matrix_.runs_across * height.dilation;
-    const int64_t across = (run % matrix_.runs_across * width.dilation * channels) +
-                           (vector % matrix_.run_vectors * kLanes);
-    const int64_t step = width.stride * channels;
-    const int64_t row_size = width.in * channels;
-    for (int64_t i = 0; i < stretch_count_; ++i) {
-      const Stretch stretch = stretches_[i];
-      const bool is_inside = stretch.top + down >= 0 && stretch.top + down < height.in;
-      const float* row = is_inside ? x_ + (stretch.row_start + (down * row_size)) : x_;
-      const int64_t size = is_inside ? row_size : 0;
-      int64_t place = stretch.left + across;
-      for (int64_t pixel = 0; pixel < stretch.pixels; ++pixel) {
-        if (place >= 0 && place + kLanes <= size) [[likely]] {
-          *target = simd::load(row + place);
-        } else {
-          *target = V{};
-          for (int64_t at = std::max<int64_t>(place, 0); at < std::min(place + kLanes, size);
-               ++at) {
-            (*target)[at - place] = row[at];
-          }
+    return {.down = run / matrix_.runs_across * shape_.height.dilation,
+            .across = (run % matrix_.runs_across * shape_.width.dilation * shape_.in_channels) +
+                      (vector % matrix_.run_vectors * kLanes)};
+  }
+
+  // The floats from `at` on of a row of `size`, with zeros for those outside it.
+  static V load_at_edge(const float* row, int64_t at, int64_t size) {
+    if (at >= 0 && at + kLanes <= size) {
+      return simd::load(row + at);
+    }
+    V value{};
+    for (int64_t i = std::max<int64_t>(at, 0); i < std::min(at + kLanes, size); ++i) {
+      value[i - at] = row[i];
+    }
+    return value;
+  }
+
+  // Lanes past the end of a run get whatever follows in x's row. Their sums are never read.
+  template <int kVectors>
+  [[gnu::flatten]] void pack_inputs(int64_t first_vector) {
+    std::array<Place, kVectors> places;
+    unroll<kVectors>([&](auto i) { places[i] = place_of(first_vector + i); });
+    const auto [leftmost, rightmost] = std::ranges::minmax(places, {}, &Place::across);
+    const int64_t height = shape_.height.in;
+    const int64_t step = shape_.width.stride * shape_.in_channels;
+    const int64_t size = shape_.width.in * shape_.in_channels;
+    V* target = panel_.data();
+    for (const Stretch stretch : std::span(stretches_).first(stretch_count_)) {
+      std::array<const float*, kVectors> rows;
+      unroll<kVectors>([&](auto i) {
+        const int64_t row = stretch.top + places[i].down;
+        rows[i] =
+            row >= 0 && row < height ? x_ + (stretch.row_start + (places[i].down * size)) : nullptr;
+      });
+      const int64_t end = stretch.left + (stretch.pixels * step);
+      // The windows that start from `first` up to `last` lie inside the image.
+      const int64_t first = -leftmost.across;
+      const bool has_rows = rows.front() != nullptr && rows.back() != nullptr;
+      const int64_t last =
+          has_rows ? std::min(end - 1, size - kLanes - rightmost.across) : first - 1;
+      for (int64_t at = stretch.left; at < end;) {
+        if (at < first || at > last) {
+          unroll<kVectors>([&](auto i) {
+            target[i] =
+                rows[i] != nullptr ? load_at_edge(rows[i], at + places[i].across, size) : V{};
+          });
+          at += step;
+          target += kTileVectors;
+          continue;
         }
-        target += kTileVectors;
-        place += step;
+        for (; at <= last; at += step, target += kTileVectors) {
+          unroll<kVectors>(
+              [&](auto i) { target[i] = simd::load(rows[i] + (at + places[i].across)); });
+          // What the next panel starts with
+          __builtin_prefetch(rows.back() + (at + places.back().across + (2 * kLanes)));
+        }
       }
     }
   }
