@@ -23,6 +23,7 @@ from paddle_compat._models.rewrites import (
     direct,
     epilogues,
     linear,
+    pooling,
     selection,
     shapes,
     unfusing,
@@ -65,6 +66,7 @@ EAGER_FUSIONS: tuple[Pass, ...] = (
     *EPILOGUES,
     epilogues.fuse_forks,
     attention.unbind_projections,
+    pooling.broadcast_mean_gradients,
     selection.check_for_ties,
     direct.call_directly,
 )
