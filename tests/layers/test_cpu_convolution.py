@@ -95,7 +95,9 @@ def check(case, transposed=False):
     found = value_and_gradients(case, x, weight, bias, g, transposed)
     assert found[0].is_contiguous(memory_format=torch.channels_last), case
     for ours, theirs in zip(found, expected, strict=True):
-        assert_allclose(ours, theirs, rtol=0, atol=3e-6 * (1 + abs(theirs).max()), err_msg=str(case))
+        assert_allclose(
+            ours, theirs, rtol=0, atol=3e-6 * (1 + abs(theirs).max()), err_msg=str(case)
+        )
 
 
 @pytest.mark.parametrize("depthwise", [True, False])
@@ -147,7 +149,7 @@ def test_an_infinity_reaches_only_the_taps_that_read_it(groups):
 
 @pytest.mark.parametrize("groups", [1, 4])
 def test_higher_derivatives(groups):
-    """The result is linear in x and in the weight, so each derivative is one of the three passes."""
+    """The result is linear in each operand, so each derivative is one of the three passes."""
     case = Case((2, 4, 5, 6), (4, 4 // groups, 3, 3), padding=(1, 1), groups=groups)
     x, weight, g = (torch.from_numpy(each).requires_grad_() for each in case.arrays())
     out, _, dw = case.expected(*case.arrays())
@@ -163,6 +165,16 @@ def test_higher_derivatives(groups):
         dual = torch.autograd.forward_ad.make_dual(x, x.detach())
         tangent = torch.autograd.forward_ad.unpack_dual(convolve(dual)).tangent
     assert_allclose(tangent.detach(), out, atol=1e-5)
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=str)
+def test_a_transposed_convolution_keeps_the_layout(layout):
+    case = Case((2, 3, 7, 9), (5, 3, 3, 3), (2, 2), (1, 1))
+    x, weight, g = case.arrays()
+    image = torch.from_numpy(g).contiguous(memory_format=layout)
+    out = ops.conv2d_transpose(image, torch.from_numpy(weight), None, [2, 2], [1])
+    assert out.is_contiguous(memory_format=layout)
+    assert_allclose(out, case.expected(x, weight, g)[1], atol=1e-5)
 
 
 def test_a_gradient_of_the_wrong_shape_is_refused():

@@ -37,23 +37,14 @@ def operators_of(call):
     return [event.name for event in profile.events()]
 
 
-@pytest.fixture
-def one_thread():
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(before)
-
-
 # The shapes of x and the weight, and the other arguments.
 ROUTES = {
     "3x3": ([2, 3, 9, 8], [5, 3, 3, 3], {"stride": 2, "padding": 1}),
     "depthwise": ([2, 4, 6, 7], [4, 1, 5, 5], {"padding": 2, "groups": 4}),
-    "1x1, by rows": ([2, 6, 9, 5], [4, 6, 1, 1], {}),
-    "1x1, few rows": ([1, 6, 3, 5], [4, 6, 1, 1], {}),
+    "1x1": ([2, 6, 9, 5], [4, 6, 1, 1], {}),
     "1x1, padded": ([2, 6, 9, 5], [4, 6, 1, 1], {"padding": 1}),
     "one pixel": ([3, 6, 1, 1], [4, 6, 1, 1], {}),
-    "a large weight": ([1, 6, 3, 3], [8, 6, 3, 3], {"padding": 1}),
+    "two groups": ([1, 6, 3, 3], [8, 3, 3, 3], {"padding": 1, "groups": 2}),
 }
 
 
@@ -63,7 +54,6 @@ def operands(route, layout=torch.channels_last, device="cpu"):
     return [tensors[0].contiguous(memory_format=layout), *tensors[1:]], options
 
 
-@pytest.mark.usefixtures("one_thread")
 @pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=str)
 def test_convolution_and_its_gradients(route, layout, device):
@@ -87,10 +77,9 @@ def test_convolution_by_a_constant_weight(route, activation):
     assert_allclose(out, ACTIVATIONS[activation][0](convolved(*inputs, **options)), atol=1e-5)
 
 
-@pytest.mark.usefixtures("one_thread")
-def test_onednn_takes_a_1x1_kernel_on_one_thread():
-    inputs, _ = operands("1x1, by rows")
-    assert "aten::mkldnn_convolution" in operators_of(lambda: fused_conv2d(*inputs))
+def test_our_kernels_take_a_depthwise_convolution():
+    inputs, options = operands("depthwise")
+    assert "paddle_compat::_cpu_conv2d" in operators_of(lambda: fused_conv2d(*inputs, **options))
 
 
 def test_the_result_is_channels_last_unless_onednn_is_off():
