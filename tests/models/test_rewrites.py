@@ -19,7 +19,6 @@ from paddle_compat._models.rewrites import (
     direct,
     epilogues,
     linear,
-    pooling,
     selection,
     shapes,
     unfusing,
@@ -324,10 +323,6 @@ CASES = {
         (lambda x, w: (lambda y: y[1,] @ y[1,])(projected(x)), None),
         (lambda x, w: (lambda y: y[1,] @ y[0,] + y)(projected(x)), None),
         (lambda x, w: (lambda y: (y[1,], y[0,]))(projected(x)), None),
-    ],
-    pooling.broadcast_mean_gradients: [
-        (lambda x, w: x.mean([2, 3], True) * x, "global_mean mul"),
-        (lambda x, w: x.mean([1, 2], True), None),
     ],
     direct.call_directly: [
         (lambda x, w: ops.hardswish(conv(x, w.k1)), "conv2d hardswish"),

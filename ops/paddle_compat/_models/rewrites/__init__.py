@@ -23,7 +23,6 @@ from paddle_compat._models.rewrites import (
     direct,
     epilogues,
     linear,
-    pooling,
     selection,
     shapes,
     unfusing,
@@ -66,7 +65,6 @@ EAGER_FUSIONS: tuple[Pass, ...] = (
     *EPILOGUES,
     epilogues.fuse_forks,
     attention.unbind_projections,
-    pooling.broadcast_mean_gradients,
     selection.check_for_ties,
     direct.call_directly,
 )
