@@ -1,7 +1,8 @@
 // Note [Convolution on the CPU]
 // ATen calls oneDNN, which reorders the weight on every call, has a high fixed cost, and is slow at
 // the gradients of depthwise and channels-last convolutions. `_cpu_conv2d` calls our kernels
-// instead. It leaves to ATen only x's gradient for windows that overlap at a stride above 1.
+// instead. It leaves to ATen only a dense convolution's gradient for x at a stride above 1, unless
+// the windows tile x.
 //
 // A transposed convolution is the same three computations with x and the result exchanged.
 
@@ -99,6 +100,7 @@ class Passes {
               .height = height_,
               .width = width_,
               .x = input(x),
+              .write_row = {},
               .weight = input(weight),
               .epilogue = {.bias = input(bias)},
               .out = output(out),
@@ -222,6 +224,7 @@ class Passes {
                 .height = {.in = height_.out, .out = height_.out, .taps = 1},
                 .width = {.in = width_.out, .out = width_.out, .taps = 1},
                 .x = input(out_grad),
+                .write_row = {},
                 .weight = input(weight) + (tap * run),
                 .matrix_step = height_.taps * run,
                 .out = output(x_grad) + (tap * row),
@@ -260,6 +263,7 @@ class Passes {
               .height = backwards(height_),
               .width = backwards(width_),
               .x = input(out_grad),
+              .write_row = {},
               .weight = target,
               .out = output(x_grad),
               .out_row_step = width_.in * in_channels_});

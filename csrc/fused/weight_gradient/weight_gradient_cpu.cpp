@@ -20,7 +20,8 @@ constexpr int kLanes = simd::kLanes<float>;
 // A tile of sums takes three quarters of the registers.
 constexpr int kTileRows = elementwise::kCompiledIsa == elementwise::Isa::kAvx512 ? 8 : 4;
 constexpr int kTileVectors = 3;
-constexpr int kBlockPixels = 24 * 1024 / (kTileVectors * sizeof(V));
+constexpr std::size_t kPanelBytes = 24 << 10;
+constexpr int kBlockPixels = kPanelBytes / (kTileVectors * sizeof(V));
 
 int64_t ceil_div(int64_t a, int64_t b) {
   return (a + b - 1) / b;

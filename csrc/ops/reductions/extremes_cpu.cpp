@@ -87,7 +87,7 @@ class Extreme {
     };
     // It starts from the last whole vector, which covers the elements that the loops leave.
     V best = load(columns.count - kLanes);
-    V sum = best;
+    V sum = best;  // NOLINT(misc-const-correctness): only integers leave it alone
     int64_t i = 0;
     constexpr int kBlock = 4 * kLanes;
     for (; i + kBlock <= columns.count; i += kBlock) {
@@ -98,8 +98,8 @@ class Extreme {
       }
       const V a = load(i);
       const V b = load(i + kLanes);
-      const V c = load(i + (2 * kLanes));
-      const V d = load(i + (3 * kLanes));
+      const V c = load(i + (int64_t{2} * kLanes));
+      const V d = load(i + (int64_t{3} * kLanes));
       best = better(best, better(better(a, b), better(c, d)));
       if constexpr (kHasNans) {
         sum += (a + b) + (c + d);
