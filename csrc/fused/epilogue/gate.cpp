@@ -19,7 +19,8 @@ struct WithMean : torch::autograd::Function<WithMean> {
   static constexpr bool is_traceable = true;  // by compiled autograd
 
   static Tensors forward(Context* /*ctx*/, const at::Tensor& x) {
-    return {x, x.mean({2, 3}, true)};
+    // Given x itself, Function would take a view, whose stride for a batch of 1 hides the layout.
+    return {x.alias(), x.mean({2, 3}, true)};
   }
 
   static Tensors backward(Context* /*ctx*/, const Tensors& grads) {
