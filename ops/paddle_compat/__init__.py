@@ -4,6 +4,7 @@ from paddle_compat import _integrations, _public, nn, optim, optimizer, regulari
 from paddle_compat._audit.audit import audit
 from paddle_compat._audit.rules import rules
 from paddle_compat._compare import compare, recorder_path
+from paddle_compat._defaults import get_version, set_version, use_paddle_defaults
 from paddle_compat._indexing import gather, scatter, split
 from paddle_compat._library import cmake_prefix_path, library_path
 from paddle_compat._models.control_flow import Block, If, OptimizedBlock, While
@@ -54,6 +55,7 @@ __all__ = [
     "compare",
     "decompositions",
     "gather",
+    "get_version",
     "lerp",
     "lerp_",
     "library_path",
@@ -78,9 +80,11 @@ __all__ = [
     "save_model",
     "save_weights",
     "scatter",
+    "set_version",
     "split",
     "trunc",
     "trunc_",
+    "use_paddle_defaults",
 ]
 
 _public.adopt_classes(__name__)

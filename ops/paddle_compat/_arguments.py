@@ -128,17 +128,33 @@ def split_padding(padding: Padding) -> tuple[list[int], str]:
 
 
 def as_dtype(dtype: Dtype | None) -> torch.dtype | None:
-    """Paddle also takes a dtype by its name."""
+    """Paddle also takes a dtype by its name, or as one of NumPy's or Python's types."""
     if not torch.jit.is_scripting():
-        return _named_dtype(dtype) if isinstance(dtype, str) else dtype
+        return None if dtype is None else torch_dtype(dtype)
     return dtype  # type: ignore[return-value]
 
 
-def _named_dtype(name: str) -> torch.dtype:
-    dtype = getattr(torch, name, None)
+def torch_dtype(dtype: Any) -> torch.dtype:
+    """`as_dtype` for an argument that cannot be None."""
+    return dtype if isinstance(dtype, torch.dtype) else _named_dtype(dtype)
+
+
+# Paddle reads these names as NumPy does, and holds bfloat16 in NumPy's uint16.
+_DTYPE_ALIASES = {"float": "float64", "int": "int64", "complex": "complex128", "uint16": "bfloat16"}
+
+
+@private.run_while_tracing
+def _named_dtype(given: Any) -> torch.dtype:
+    name = np.dtype(given).name if isinstance(given, (type, np.dtype)) else given
+    dtype = getattr(torch, _DTYPE_ALIASES.get(name, name), None) if isinstance(name, str) else None
     if not isinstance(dtype, torch.dtype):
-        raise TypeError(f'paddle_compat: dtype must be one such as "float32", but it is {name!r}')
+        raise TypeError(f'paddle_compat: dtype must be one such as "float32", but it is {given!r}')
     return dtype
+
+
+def unsupported(owner: str, argument: str, value: object) -> NotImplementedError:
+    """The error for an argument that Paddle takes and we do not, since none may be ignored."""
+    return NotImplementedError(f"paddle_compat.{owner}: {argument}={value!r} is not supported")
 
 
 def call_overload(for_tensor: Any, for_number: Any, x: Tensor, y: Tensor, weight: Weight) -> Tensor:

@@ -1,7 +1,7 @@
 """The operators under Paddle's signatures. ``name`` is accepted and ignored.
 
-TorchScript compiles this file, which rules out ``from __future__ import annotations``. The default
-``version`` is not passed on, because a keyword adds about 0.2 µs to a call.
+TorchScript compiles this file, which rules out ``from __future__ import annotations``. Version
+"2.6" is not passed on, because a keyword adds about 0.2 µs to a call.
 """
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from paddle_compat import _direct
 from paddle_compat._arguments import Axis, Bound, Weight, as_axes, call_overload, split_bound
+from paddle_compat._defaults import release
 
 # Without round, max and min, so that a star import hides no builtin.
 __all__ = [
@@ -36,22 +37,26 @@ def trunc_(input: Tensor, name: str | None = None) -> Tensor:
     return _direct.trunc_(input)
 
 
-def round(x: Tensor, decimals: int = 0, name: str | None = None, version: str = "2.6") -> Tensor:
+def round(
+    x: Tensor, decimals: int = 0, name: str | None = None, version: str | None = None
+) -> Tensor:
     """Round to the nearest integer, or to ``decimals`` places. The gradient is zero.
 
     A half goes away from zero, and from ``version`` 3.1 to the even neighbour. Integers come back
     unchanged, whatever ``decimals`` is.
     """
     if decimals == 0:
-        return _direct.round(x, version=version)
-    return _direct.round_decimals(x, decimals, version=version)
+        return _direct.round(x, version=release(version))
+    return _direct.round_decimals(x, decimals, version=release(version))
 
 
-def round_(x: Tensor, decimals: int = 0, name: str | None = None, version: str = "2.6") -> Tensor:
+def round_(
+    x: Tensor, decimals: int = 0, name: str | None = None, version: str | None = None
+) -> Tensor:
     """In-place :func:`round`."""
     if decimals == 0:
-        return _direct.round_(x, version=version)
-    return _direct.round__decimals(x, decimals, version=version)
+        return _direct.round_(x, version=release(version))
+    return _direct.round__decimals(x, decimals, version=release(version))
 
 
 def clip(
@@ -59,7 +64,7 @@ def clip(
     min: Bound = None,
     max: Bound = None,
     name: str | None = None,
-    version: str = "2.6",
+    version: str | None = None,
 ) -> Tensor:
     """Limit ``x`` to ``[min, max]``. The gradient is zero outside the bounds and on them.
 
@@ -69,10 +74,10 @@ def clip(
             finite value, so that infinities are clipped too.
         max: Likewise.
         name: Ignored.
-        version: The Paddle release to follow: any from "1.6" on. From 3.1 the gradient
+        version: The Paddle release to follow, if not the program's. From 3.1 the gradient
             passes on the bounds, and from 3.2 an integer ``x`` with a float bound gives float32.
     """
-    return _clip(x, min, max, version, False)
+    return _clip(x, min, max, release(version), False)
 
 
 def clip_(
@@ -80,10 +85,10 @@ def clip_(
     min: Bound = None,
     max: Bound = None,
     name: str | None = None,
-    version: str = "2.6",
+    version: str | None = None,
 ) -> Tensor:
     """In-place :func:`clip`. ``x`` keeps its dtype in every version."""
-    return _clip(x, min, max, version, True)
+    return _clip(x, min, max, release(version), True)
 
 
 @torch.fx.wrap  # under torch.fx the kind of a bound is not known yet
@@ -128,18 +133,20 @@ def lerp_(x: Tensor, y: Tensor, weight: Weight, name: str | None = None) -> Tens
     return _direct.lerp_(x, y, float(weight))
 
 
-def maximum(x: Tensor, y: Tensor, name: str | None = None, version: str = "2.6") -> Tensor:
+def maximum(x: Tensor, y: Tensor, name: str | None = None, version: str | None = None) -> Tensor:
     """The larger of ``x`` and ``y``, which broadcast. At a tie ``y`` gets all of the gradient.
 
     From ``version`` 3.1 a tie halves the gradient, and a NaN in either gives NaN.
     """
+    version = release(version)
     if version == "2.6":
         return _direct.maximum(x, y)
     return _direct.maximum(x, y, version=version)
 
 
-def minimum(x: Tensor, y: Tensor, name: str | None = None, version: str = "2.6") -> Tensor:
+def minimum(x: Tensor, y: Tensor, name: str | None = None, version: str | None = None) -> Tensor:
     """The smaller of ``x`` and ``y``, by the rules of :func:`maximum`."""
+    version = release(version)
     if version == "2.6":
         return _direct.minimum(x, y)
     return _direct.minimum(x, y, version=version)
@@ -150,13 +157,13 @@ def max(
     axis: Axis = None,
     keepdim: bool = False,
     name: str | None = None,
-    version: str = "2.6",
+    version: str | None = None,
 ) -> Tensor:
     """The largest value along ``axis``: one axis, a list or tuple of them, or by default all.
 
     Every element that equals it gets all of the gradient. From ``version`` 3.1 they share it.
     """
-    return _direct.max(x, as_axes(axis), keepdim, version=version)
+    return _direct.max(x, as_axes(axis), keepdim, version=release(version))
 
 
 def min(
@@ -164,10 +171,10 @@ def min(
     axis: Axis = None,
     keepdim: bool = False,
     name: str | None = None,
-    version: str = "2.6",
+    version: str | None = None,
 ) -> Tensor:
     """The smallest value along ``axis``, by the rules of :func:`max`."""
-    return _direct.min(x, as_axes(axis), keepdim, version=version)
+    return _direct.min(x, as_axes(axis), keepdim, version=release(version))
 
 
 def median(
@@ -175,14 +182,14 @@ def median(
     axis: int | None = None,
     keepdim: bool = False,
     name: str | None = None,
-    version: str = "2.6",
+    version: str | None = None,
 ) -> Tensor:
     """The middle value along ``axis`` or of all, or the mean of the middle two.
 
     The result is float32 unless ``x`` is float64. From ``version`` 3.2, the elements that equal it
     share its gradient.
     """
-    return _direct.median(x, axis, keepdim, version=version)
+    return _direct.median(x, axis, keepdim, version=release(version))
 
 
 def mul(

@@ -1,6 +1,5 @@
 """What converters compute with. See Note [Converters] in table.py."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, cast
@@ -9,6 +8,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, fx
+
+from paddle_compat._defaults import is_since as is_since
 
 # Converters use a proxy as if it were a tensor, so the type checker is told that it is one.
 if TYPE_CHECKING:
@@ -122,11 +123,6 @@ class Known:
 def is_dynamic(item: object) -> bool:
     """Whether it is found only when the model runs."""
     return isinstance(item, fx.Proxy)
-
-
-def is_since(version: str, major: int, minor: int) -> bool:
-    """Whether a release, such as "2.6.2", is major.minor or later."""
-    return tuple(int(part) for part in re.findall(r"\d+", version)[:2]) >= (major, minor)
 
 
 def _converted(number: float, dtype: torch.dtype) -> float:

@@ -107,6 +107,14 @@ def script_as_operator(function: Function, qualified_name: str) -> None:
     torch.jit._builtins._register_builtin(function, qualified_name)
 
 
+def forget_scripted_functions(package: str) -> None:
+    """Makes TorchScript compile that package's functions afresh, with their present constants."""
+    cache: Any = torch.jit._state._jit_caching_layer
+    for function in list(cache):
+        if str(getattr(function, "__module__", "")).startswith(f"{package}."):
+            del cache[function]
+
+
 def script_by_flag(function: Function, flag: str, if_false: Function, if_true: Function) -> None:
     """Makes TorchScript call one of two functions by a constant flag, as their types differ."""
     table: Any = torch._jit_internal.boolean_dispatched
