@@ -96,7 +96,7 @@ lint: venv
 	$(PY) tools/lint_cpp.py
 
 parity: build
-	$(PY) -m parity $(or $(WHAT),operators layers optimizers converters models) $(ARGS)
+	$(PY) -m parity $(or $(WHAT),operators layers namespace optimizers converters models) $(ARGS)
 
 bench: build
 	$(ACTIVATE) $(PY) -m benchmarks $(WHAT) $(ARGS)

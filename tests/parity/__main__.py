@@ -11,6 +11,7 @@ from parity import oracle, recording
 from parity.converters.suite import Converters
 from parity.layers.suite import Layers
 from parity.models.suite import Models
+from parity.namespace.suite import Namespace
 from parity.operators.port import SUBJECTS
 from parity.operators.suite import Operators
 from parity.optimizers.suite import Optimizers
@@ -19,6 +20,7 @@ from parity.report import Report
 SUITES = {
     "operators": Operators,
     "layers": Layers,
+    "namespace": Namespace,
     "optimizers": Optimizers,
     "converters": Converters,
     "models": Models,
