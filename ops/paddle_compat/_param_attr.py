@@ -51,7 +51,7 @@ class ParamAttr:
     The layer reads it once, when it is built, so one ``ParamAttr`` can serve many layers.
 
     Args:
-        name: Ignored, as torch names a parameter by its place in the model.
+        name: The name of Paddle's variable. It is not the key in a state dict.
         initializer: A callable that fills a tensor in place, such as ``torch.nn.init.zeros_``.
         learning_rate: Multiplies the optimizer's rate.
         regularizer: Replaces the optimizer's weight decay.

@@ -9,7 +9,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from paddle_compat._models.converters import normalization
+from paddle_compat import nn
 
 pytestmark = pytest.mark.every_torch
 
@@ -262,7 +262,7 @@ def disguised(image):
 
 
 def instance_norm(x):
-    return normalization.normalize_images(x, None, None, epsilon=0.25)
+    return nn.functional.instance_norm(x, eps=0.25)
 
 
 def batch_norm(x, activation="none"):

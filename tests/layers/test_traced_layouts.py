@@ -35,7 +35,7 @@ class Tokens(torch.nn.Module):
         last = channels_last_in_disguise(x)
         of_contiguous = [
             *(norm(x) for norm in self.norms[:2]),
-            normalization.normalize_images(x, None, None, epsilon=EPSILON),
+            paddle_compat.nn.functional.instance_norm(x, eps=EPSILON),
             normalization.group_norm(x, None, None, epsilon=EPSILON, groups=4),
         ]
         tokens = [out.flatten(2).transpose(1, 2).contiguous() for out in of_contiguous]

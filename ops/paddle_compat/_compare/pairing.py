@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
+from paddle_compat._arrays import copy_into
 from paddle_compat._compare.recorded import Arrays
 from paddle_compat._compare.recording import Recording
 from paddle_compat._weights import layouts, matching, weights
@@ -67,7 +68,7 @@ class Pairing:
         }
 
     def load(self, state: Arrays) -> None:
-        weights.copy(self._plan(self._source(state)).copies)
+        copy_into(self._plan(self._source(state)).copies)
 
     def refresh(self, state: Arrays) -> None:
         """Finds the weights again, as a layer may have replaced a buffer by a new tensor."""

@@ -14,6 +14,7 @@ from paddle_compat._arrays import is_dense
 from paddle_compat._models.module import LoadedModel, OptimizedModel
 from paddle_compat._torch import private
 from paddle_compat._weights import norms
+from paddle_compat.nn._layer import with_dots
 
 _BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
 _PARALLEL = (nn.DataParallel, nn.parallel.DistributedDataParallel)
@@ -107,7 +108,7 @@ def unwrapped_modules(root: nn.Module) -> Iterator[tuple[str, nn.Module]]:
             prefix, parent = known[parent_path]
             is_parallel = name == "module" and isinstance(parent, _PARALLEL)
             is_wrapped = is_parallel or name in private.WRAPPED_MODULES
-            known[path] = (prefix if is_wrapped else f"{prefix}{name}.", module)
+            known[path] = (prefix if is_wrapped else f"{prefix}{with_dots(name)}.", module)
         yield known[path]
 
 

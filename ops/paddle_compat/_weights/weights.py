@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
 
+from paddle_compat._arrays import copy_into
 from paddle_compat._files import FilePath, pdparams
 from paddle_compat._weights import checkpoints, layouts, matching, saving
 from paddle_compat._weights.matching import Rename
@@ -95,7 +95,7 @@ def prepare(
                 "which is what Paddle's Embedding gives for it",
                 stacklevel=3,
             )
-        copy(plan.copies)
+        copy_into(plan.copies)
         layouts.remember_packing(module, list(plan.targets.values()))
         if export is not None:
             checkpoints.remember_keys(export, paired)
@@ -136,12 +136,3 @@ def as_function(function: str, rename: Mapping[str, str | None] | Rename | None)
         return target
 
     return renamed
-
-
-@torch.inference_mode()  # the only mode in which a module that was made in it can be written
-def copy(copies: list[tuple[Tensor, Tensor]]) -> None:
-    # A value may be the module's own memory, which an earlier copy would overwrite.
-    written = {view.untyped_storage().data_ptr() for view, _ in copies}
-    values = [v.clone() if v.untyped_storage().data_ptr() in written else v for _, v in copies]
-    for (view, _), value in zip(copies, values, strict=True):
-        view.copy_(value)

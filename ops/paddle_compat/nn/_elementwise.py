@@ -6,7 +6,9 @@ import torch
 from torch import Tensor
 
 from paddle_compat import functional
-from paddle_compat._arguments import Bound, checked_version, to_python_scalar
+from paddle_compat._arguments import Bound, to_python_scalar
+from paddle_compat._defaults import layer_release
+from paddle_compat.nn._layer import Layer
 
 
 def _keep(layer: torch.nn.Module, name: str, value: Bound) -> None:
@@ -28,14 +30,14 @@ def _show(value: Bound) -> str:
     return repr(value)
 
 
-class Trunc(torch.nn.Module):
+class Trunc(Layer):
     """Applies :func:`paddle_compat.trunc`."""
 
     def forward(self, x: Tensor) -> Tensor:
         return functional.trunc(x)
 
 
-class Clip(torch.nn.Module):
+class Clip(Layer):
     """Applies :func:`paddle_compat.clip`.
 
     A tensor bound becomes the buffer ``min`` or ``max``. A bound given to ``forward`` overrides
@@ -46,11 +48,11 @@ class Clip(torch.nn.Module):
         min: Bound
         max: Bound
 
-    def __init__(self, min: Bound = None, max: Bound = None, version: str = "2.6") -> None:
+    def __init__(self, min: Bound = None, max: Bound = None, version: str | None = None) -> None:
         super().__init__()
         _keep(self, "min", min)
         _keep(self, "max", max)
-        self.version = checked_version("nn.Clip", version)
+        self.version = layer_release("nn.Clip", version)
 
     def forward(self, x: Tensor, min: Bound = None, max: Bound = None) -> Tensor:
         return functional.clip(
@@ -68,14 +70,14 @@ def _either(given: Bound, default: Bound) -> Bound:
     return given
 
 
-class Atan2(torch.nn.Module):
+class Atan2(Layer):
     """Applies :func:`paddle_compat.atan2`."""
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         return functional.atan2(x, y)
 
 
-class Lerp(torch.nn.Module):
+class Lerp(Layer):
     """Applies :func:`paddle_compat.lerp`.
 
     A tensor weight becomes the buffer ``weight``; it is not trained. A weight given to ``forward``
@@ -102,10 +104,10 @@ class Lerp(torch.nn.Module):
         return f"weight={_show(self.weight)}"
 
 
-class _Extremum(torch.nn.Module):
-    def __init__(self, version: str = "2.6") -> None:
+class _Extremum(Layer):
+    def __init__(self, version: str | None = None) -> None:
         super().__init__()
-        self.version = checked_version(f"nn.{type(self).__name__}", version)
+        self.version = layer_release(f"nn.{type(self).__name__}", version)
 
     def extra_repr(self) -> str:
         return f"version={self.version!r}"

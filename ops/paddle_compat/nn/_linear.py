@@ -6,10 +6,11 @@ import torch
 from torch import Tensor
 
 from paddle_compat import functional
+from paddle_compat.nn._layer import Layer
 from paddle_compat.nn._parameters import ParamAttrLike, add_parameter, initialize
 
 
-class Mul(torch.nn.Module):
+class Mul(Layer):
     """Applies :func:`paddle_compat.mul`."""
 
     def __init__(self, x_num_col_dims: int = 1, y_num_col_dims: int = 1) -> None:
@@ -24,7 +25,7 @@ class Mul(torch.nn.Module):
         return f"x_num_col_dims={self.x_num_col_dims}, y_num_col_dims={self.y_num_col_dims}"
 
 
-class FC(torch.nn.Module):
+class FC(Layer):
     """Paddle's fully connected layer: :func:`paddle_compat.mul` plus a bias.
 
     ``weight`` has shape ``[in_features, out_features]``, as Paddle saves it: the transpose of

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from paddle_compat._arguments import as_int, checked_version
+from paddle_compat._arguments import as_int
+from paddle_compat._defaults import layer_release
 from paddle_compat.nn import functional
-from paddle_compat.nn._settings import one_of, show
+from paddle_compat.nn._layer import Layer
+from paddle_compat.nn._settings import Stateless, one_of, show
 
 
-class _Loss(torch.nn.Module):
+class _Loss(Layer):
     if TYPE_CHECKING:
         weight: Tensor | None
         pos_weight: Tensor | None
@@ -42,7 +44,7 @@ class CrossEntropyLoss(_Loss):
         use_softmax: bool = True,
         label_smoothing: float = 0.0,
         name: str | None = None,
-        version: str = "2.6",
+        version: str | None = None,
     ) -> None:
         super().__init__(reduction, weight=weight)
         self.ignore_index = as_int(ignore_index)
@@ -50,7 +52,7 @@ class CrossEntropyLoss(_Loss):
         self.axis = as_int(axis)
         self.use_softmax = use_softmax
         self.label_smoothing = float(label_smoothing)
-        self.version = checked_version("nn.CrossEntropyLoss", version)
+        self.version = layer_release("nn.CrossEntropyLoss", version)
 
     def forward(self, input: Tensor, label: Tensor) -> Tensor:
         return functional.cross_entropy(
@@ -89,10 +91,10 @@ class BCEWithLogitsLoss(_Loss):
         reduction: str = "mean",
         pos_weight: Tensor | None = None,
         name: str | None = None,
-        version: str = "2.6",
+        version: str | None = None,
     ) -> None:
         super().__init__(reduction, weight=weight, pos_weight=pos_weight)
-        self.version = checked_version("nn.BCEWithLogitsLoss", version)
+        self.version = layer_release("nn.BCEWithLogitsLoss", version)
 
     def forward(self, logit: Tensor, label: Tensor) -> Tensor:
         return functional.binary_cross_entropy_with_logits(
@@ -137,3 +139,52 @@ class CTCLoss(_Loss):
             self.reduction,
             norm_by_times,
         )
+
+
+class L1Loss(_Loss):
+    def __init__(self, reduction: str = "mean", name: str | None = None) -> None:
+        super().__init__(reduction)
+
+    def forward(self, input: Tensor, label: Tensor) -> Tensor:
+        return functional.l1_loss(input, label, self.reduction)
+
+
+class MSELoss(_Loss):
+    def __init__(self, reduction: str = "mean") -> None:
+        super().__init__(reduction)
+
+    def forward(self, input: Tensor, label: Tensor) -> Tensor:
+        return functional.mse_loss(input, label, self.reduction)
+
+
+class NLLLoss(_Loss):
+    def __init__(
+        self,
+        weight: Tensor | None = None,
+        ignore_index: int = -100,
+        reduction: str = "mean",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(reduction, weight=weight)
+        self.ignore_index = as_int(ignore_index)
+
+    def forward(self, input: Tensor, label: Tensor) -> Tensor:
+        return functional.nll_loss(input, label, self.weight, self.ignore_index, self.reduction)
+
+
+class KLDivLoss(Stateless):
+    def __init__(self, reduction: str = "mean") -> None:
+        super().__init__(reduction=reduction)
+
+    def forward(self, input: Tensor, label: Tensor) -> Tensor:
+        return functional.kl_div(input, label, self.reduction)
+
+
+class MarginRankingLoss(Stateless):
+    def __init__(
+        self, margin: float = 0.0, reduction: str = "mean", name: str | None = None
+    ) -> None:
+        super().__init__(margin=margin, reduction=reduction)
+
+    def forward(self, input: Tensor, other: Tensor, label: Tensor) -> Tensor:
+        return functional.margin_ranking_loss(input, other, label, self.margin, self.reduction)

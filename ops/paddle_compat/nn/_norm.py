@@ -1,5 +1,6 @@
 """Normalisation layers. Paddle's `name` arguments are accepted and ignored."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable
@@ -8,12 +9,22 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from paddle_compat import _direct
 from paddle_compat._arguments import Dtype, Ints, as_dtype, flattened
+from paddle_compat._defaults import is_since, layer_release
+from paddle_compat._param_attr import ParamAttr
 from paddle_compat.nn import functional
 from paddle_compat.nn._activation import Hardswish, LeakyReLU, Softmax
-from paddle_compat.nn._parameters import ParamAttrLike, add_parameter, initialize
-from paddle_compat.nn._settings import count, one_of, show
+from paddle_compat.nn._layer import Layer
+from paddle_compat.nn._parameters import ParamAttrLike, add_parameter, add_statistic, initialize
+from paddle_compat.nn._settings import (
+    Stateless,
+    alias,
+    attr_alias,
+    count,
+    one_of,
+    show,
+    with_defaults,
+)
 from paddle_compat.nn._torch_batch_norm import TorchBatchNorm
 
 _DATA_FORMATS = ["NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC"]
@@ -24,6 +35,10 @@ class BatchNormBase(TorchBatchNorm):
 
     The running statistics are the buffers ``_mean`` and ``_variance``.
     """
+
+    _num_features, _epsilon = alias("num_features"), alias("epsilon")
+    _data_format, _use_global_stats = alias("data_format"), alias("use_global_stats")
+    _weight_attr, _bias_attr = attr_alias("weight"), attr_alias("bias")
 
     def __init__(
         self,
@@ -47,8 +62,8 @@ class BatchNormBase(TorchBatchNorm):
         )
         add_parameter(self, "weight", (num_features,), weight_attr, optional=True)
         add_parameter(self, "bias", (num_features,), bias_attr, optional=True)
-        self.register_buffer("_mean", torch.empty(num_features))
-        self.register_buffer("_variance", torch.empty(num_features))
+        for statistic in ("_mean", "_variance"):
+            add_statistic(self, statistic, num_features)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
@@ -83,29 +98,7 @@ class BatchNormBase(TorchBatchNorm):
 class BatchNorm1D(BatchNormBase):
     """For ``[N, C]`` or ``[N, C, L]``. See :func:`paddle_compat.nn.functional.batch_norm`."""
 
-    def __init__(
-        self,
-        num_features: int,
-        momentum: float = 0.9,
-        epsilon: float = 1e-05,
-        weight_attr: ParamAttrLike = None,
-        bias_attr: ParamAttrLike = None,
-        data_format: str = "NCL",
-        use_global_stats: bool | None = None,
-        name: str | None = None,
-        running_variance: str = "auto",
-    ) -> None:
-        super().__init__(
-            num_features,
-            momentum,
-            epsilon,
-            weight_attr,
-            bias_attr,
-            data_format,
-            use_global_stats,
-            name,
-            running_variance,
-        )
+    __init__ = with_defaults(BatchNormBase.__init__, data_format="NCL")
 
 
 class BatchNorm2D(BatchNormBase):
@@ -115,32 +108,10 @@ class BatchNorm2D(BatchNormBase):
 class BatchNorm3D(BatchNormBase):
     """For ``[N, C, D, H, W]``. See :func:`paddle_compat.nn.functional.batch_norm`."""
 
-    def __init__(
-        self,
-        num_features: int,
-        momentum: float = 0.9,
-        epsilon: float = 1e-05,
-        weight_attr: ParamAttrLike = None,
-        bias_attr: ParamAttrLike = None,
-        data_format: str = "NCDHW",
-        use_global_stats: bool | None = None,
-        name: str | None = None,
-        running_variance: str = "auto",
-    ) -> None:
-        super().__init__(
-            num_features,
-            momentum,
-            epsilon,
-            weight_attr,
-            bias_attr,
-            data_format,
-            use_global_stats,
-            name,
-            running_variance,
-        )
+    __init__ = with_defaults(BatchNormBase.__init__, data_format="NCDHW")
 
 
-class _LegacyHardsigmoid(torch.nn.Module):
+class _LegacyHardsigmoid(Layer):
     def forward(self, x: Tensor) -> Tensor:
         return functional.hardsigmoid(x, 0.2)
 
@@ -211,12 +182,14 @@ class BatchNorm(BatchNormBase):
         return out if self.act is None else self.act(out)
 
 
-class LayerNorm(torch.nn.Module):
+class LayerNorm(Layer):
     """Normalises the last axes. As in Paddle, ``weight`` and ``bias`` are always 1-D."""
 
     if TYPE_CHECKING:
         weight: Tensor | None
         bias: Tensor | None
+
+    _normalized_shape, _epsilon = alias("normalized_shape"), alias("epsilon")
 
     def __init__(
         self,
@@ -240,9 +213,127 @@ class LayerNorm(torch.nn.Module):
         initialize(self, weight=torch.nn.init.ones_, bias=torch.nn.init.zeros_)
 
     def forward(self, input: Tensor) -> Tensor:
-        return _direct.layer_norm(
+        return functional.layer_norm(
             input, self.normalized_shape, self.weight, self.bias, self.epsilon
         )
 
     def extra_repr(self) -> str:
         return show(self, "normalized_shape", "epsilon")
+
+
+class GroupNorm(Layer):
+    """Applies :func:`paddle_compat.nn.functional.group_norm`.
+
+    As in Paddle, a parameter is frozen exactly if its ``learning_rate`` is 0. One whose attr is
+    False is a frozen constant, and from ``version`` 3.3 is absent.
+    """
+
+    if TYPE_CHECKING:
+        weight: Tensor | None
+        bias: Tensor | None
+
+    _num_groups, _num_channels = alias("num_groups"), alias("num_channels")
+    _epsilon = alias("epsilon")
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        epsilon: float = 1e-05,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+        version: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.num_groups = count(self, "num_groups", num_groups)
+        self.num_channels = count(self, "num_channels", num_channels)
+        self.epsilon = float(epsilon)
+        self.data_format = one_of(self, "data_format", data_format, _DATA_FORMATS)
+        keeps_constants = not is_since(layer_release("nn.GroupNorm", version), 3, 3)
+        for key, attr in {"weight": weight_attr, "bias": bias_attr}.items():
+            if attr is False and keeps_constants:
+                attr = ParamAttr(trainable=False)
+            elif isinstance(attr, ParamAttr):
+                attr = dataclasses.replace(attr, trainable=attr.learning_rate != 0)
+            add_parameter(self, key, (num_channels,), attr, optional=True)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        initialize(self, weight=torch.nn.init.ones_, bias=torch.nn.init.zeros_)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return functional.group_norm(
+            input, self.num_groups, self.epsilon, self.weight, self.bias, self.data_format
+        )
+
+    def extra_repr(self) -> str:
+        return show(self, "num_groups", "num_channels", "epsilon", "data_format")
+
+
+class _InstanceNorm(Layer):
+    if TYPE_CHECKING:
+        scale: Tensor | None
+        bias: Tensor | None
+
+    def __init__(
+        self,
+        num_features: int,
+        epsilon: float = 1e-05,
+        momentum: float = 0.9,
+        weight_attr: ParamAttrLike = None,
+        bias_attr: ParamAttrLike = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.num_features = count(self, "num_features", num_features)
+        self.epsilon = float(epsilon)
+        one_of(self, "data_format", data_format, _DATA_FORMATS[:4])
+        add_parameter(self, "scale", (num_features,), weight_attr, optional=True)
+        add_parameter(self, "bias", (num_features,), bias_attr, optional=True)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        initialize(self, scale=torch.nn.init.ones_, bias=torch.nn.init.zeros_)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return functional.instance_norm(input, weight=self.scale, bias=self.bias, eps=self.epsilon)
+
+    def extra_repr(self) -> str:
+        return show(self, "num_features", "epsilon")
+
+
+class InstanceNorm1D(_InstanceNorm):
+    """For ``[N, C, L]``. The weight is named ``scale``, and there are no running statistics."""
+
+    __init__ = with_defaults(_InstanceNorm.__init__, data_format="NCL")
+
+
+class InstanceNorm2D(_InstanceNorm):
+    """For ``[N, C, H, W]``. The weight is named ``scale``, and there are no running statistics."""
+
+
+class InstanceNorm3D(_InstanceNorm):
+    """For ``[N, C, D, H, W]``. The weight is named ``scale``; there are no running statistics."""
+
+    __init__ = with_defaults(_InstanceNorm.__init__, data_format="NCDHW")
+
+
+class LocalResponseNorm(Stateless):
+    def __init__(
+        self,
+        size: int,
+        alpha: float = 1e-4,
+        beta: float = 0.75,
+        k: float = 1.0,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(size=size, alpha=alpha, beta=beta, k=k, data_format=data_format)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return functional.local_response_norm(
+            input, self.size, self.alpha, self.beta, self.k, self.data_format
+        )

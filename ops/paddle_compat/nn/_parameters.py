@@ -1,7 +1,7 @@
 """A layer's parameters: made from a ParamAttr, initialised, and found again by the optimizers.
 
-A layer calls `add_parameter` for each one in `__init__`, and then its `reset_parameters`, which
-calls `initialize` with the layer's defaults.
+One of our layers calls `add_parameter` for each one in `__init__`, and then its `reset_parameters`,
+which calls `initialize` with the layer's defaults. A user's layer calls `create_parameter`.
 
 Note [Where a ParamAttr is kept]
 What the optimizers need of a parameter `weight` is a plain tuple, kept twice:
@@ -9,13 +9,16 @@ What the optimizers need of a parameter `weight` is a plain tuple, kept twice:
   and `load_state_dict(assign=True)` replace, and TorchScript keeps a tuple.
 - on the Parameter. That copy outlives the layer, which tracing, fx and
   `convert_sync_batchnorm` replace.
-A parameter with the default settings stores nothing, so a layer needs none of these attributes.
+Our layers store no tuple for the default settings, so a layer needs none of these attributes.
+Paddle code may later assign a parameter's `regularizer`, `need_clip` or
+`optimize_attr["learning_rate"]`. Those are plain attributes of the Parameter, and come first.
 
 A Parameter does not know its layer, and a ParamAttr that is assigned to one of torch's layers is
 only on that layer. So for a bare list of parameters, `settings_of` looks for their layers among the
 objects that the garbage collector knows.
 """
 
+import collections
 import contextlib
 import dataclasses
 import gc
@@ -28,11 +31,27 @@ import torch
 from torch import Tensor
 from torch.nn import Module, Parameter
 
-from paddle_compat._param_attr import Initializer, L1Decay, ParamAttr, Regularizer, is_initializer
+from paddle_compat._arguments import Dtype, Ints, as_dtype, flattened
+from paddle_compat._defaults import current_device, current_dtype
+from paddle_compat._param_attr import (
+    Initializer,
+    L1Decay,
+    L2Decay,
+    ParamAttr,
+    Regularizer,
+    is_initializer,
+)
+from paddle_compat.nn.initializer import Constant, XavierUniform
 
 ParamAttrLike = ParamAttr | Regularizer | Initializer | str | bool | None
 
+# A Parameter's attributes.
 _ON_PARAMETER = "_paddle_compat_settings"
+_IS_CREATED = "_paddle_compat_created"  # by `create_parameter`, so no layer of ours describes it
+_VARIABLE = "paddle_variable"
+_ATTRIBUTES = (_ON_PARAMETER, _IS_CREATED, _VARIABLE, "optimize_attr", "regularizer", "need_clip")
+
+_name_counts: collections.Counter[str] = collections.Counter()
 
 
 class Settings(NamedTuple):
@@ -49,6 +68,11 @@ class Settings(NamedTuple):
             return cls(attr.learning_rate, 0.0, attr.need_clip, attr.regularizer.coeff)
         decay = None if attr.regularizer is None else attr.regularizer.coeff
         return cls(attr.learning_rate, decay, attr.need_clip)
+
+    def as_param_attr(self) -> ParamAttr:
+        l2_decay = None if self.l2_decay is None else L2Decay(self.l2_decay)
+        regularizer = L1Decay(self.l1_decay) if self.l1_decay else l2_decay
+        return ParamAttr(None, None, self.lr_multiplier, regularizer, need_clip=self.need_clip)
 
 
 _DEFAULT = Settings()
@@ -86,14 +110,120 @@ def add_parameter(
     if attr is False and optional:
         layer.register_parameter(name, None)
         return
-    attr = _as_param_attr(attr, f"{owner_name(layer)}: {name}_attr", optional)
-    parameter = Parameter(torch.empty(shape, device=device, dtype=dtype), attr.trainable)
+    attr = as_param_attr(attr, f"{owner_name(layer)}: {name.lstrip('_')}_attr", optional)
+    variable = attr.name or _next_variable(layer, is_bias=name.startswith("bias"))
+    parameter = _unfilled(shape, attr, variable, device, dtype)
     layer.register_parameter(name, parameter)
     if attr.initializer is not None:
         setattr(layer, f"_{name}_initializer", KeptFunction(attr.initializer))
     if (settings := Settings.of(attr)) != _DEFAULT:  # see Note [Where a ParamAttr is kept]
         setattr(layer, f"_{name}_settings", tuple(settings))
         setattr(parameter, _ON_PARAMETER, tuple(settings))
+
+
+def add_statistic(layer: Module, name: str, size: int) -> None:
+    """Register an unfilled vector as a buffer. Paddle has it as a parameter that is not trained."""
+    buffer = torch.empty(size, device=current_device(), dtype=current_dtype())
+    setattr(buffer, _VARIABLE, _next_variable(layer, is_bias=False))
+    layer.register_buffer(name, buffer)
+
+
+def create_parameter(
+    shape: Ints,
+    dtype: Dtype | None,
+    name: str | None = None,
+    attr: ParamAttrLike = None,
+    is_bias: bool = False,
+    default_initializer: Initializer | None = None,
+) -> Parameter | None:
+    """A new parameter, or None if ``attr`` is False. Assign it to an attribute of a layer.
+
+    Without an initializer, a bias starts at zero and any other parameter Xavier-uniform.
+    """
+    named = name if attr is None else attr
+    return create_for(None, shape, named, dtype, is_bias, default_initializer)
+
+
+@torch.no_grad()
+def create_for(
+    layer: Module | None,
+    shape: Ints,
+    attr: ParamAttrLike,
+    dtype: Dtype | None,
+    is_bias: bool,
+    default: Initializer | None,
+) -> Parameter | None:
+    """The layer only gives the parameter its name."""
+    if attr is False:
+        return None
+    owner = "paddle_compat.create_parameter"
+    attr = as_param_attr(attr, f"{owner}: attr", optional=True)
+    variable = attr.name or _next_variable(layer, is_bias)
+    parameter = _unfilled(flattened(shape), attr, variable, None, as_dtype(dtype))
+    default = default or (Constant(0.0) if is_bias else XavierUniform())
+    _fill(owner, variable, parameter, attr.initializer or default)
+    vars(parameter).update({_ON_PARAMETER: tuple(Settings.of(attr)), _IS_CREATED: True})
+    return parameter
+
+
+def _unfilled(
+    shape: Sequence[int],
+    attr: ParamAttr,
+    variable: str,
+    device: torch.device | str | None,
+    dtype: torch.dtype | None,
+) -> Parameter:
+    device = current_device() if device is None else device
+    values = torch.empty(shape, device=device, dtype=dtype or current_dtype())
+    parameter = Parameter(values, attr.trainable and values.is_floating_point())
+    rates = {"learning_rate": attr.learning_rate}
+    vars(parameter).update({_VARIABLE: variable, "optimize_attr": rates})
+    return parameter
+
+
+def unique_name(base_name: str) -> str:
+    """Such as "linear_0", and the next time "linear_1"."""
+    _name_counts[base_name] += 1
+    return f"{base_name}_{_name_counts[base_name] - 1}"
+
+
+def _next_variable(layer: Any, is_bias: bool) -> str:
+    """Paddle's name for a layer's next parameter, such as "linear_0.w_0"."""
+    letter = "b" if is_bias else "w"
+    if layer is None:
+        return f"{unique_name('create_parameter')}.{letter}_0"
+    counts = vars(layer).setdefault("_variable_counts", {"w": 0, "b": 0})
+    counts[letter] += 1
+    return f"{layer.full_name()}.{letter}_{counts[letter] - 1}"
+
+
+def variable_name(tensor: Tensor) -> str:
+    """What Paddle has as a tensor's `name`. One that has none yet is given a unique one."""
+    if _VARIABLE not in vars(tensor):
+        setattr(tensor, _VARIABLE, unique_name("generated_tensor"))
+    return getattr(tensor, _VARIABLE)
+
+
+def keep_settings(layer: Module, name: str, parameter: Tensor | None) -> None:
+    """For a layer that is given a parameter. See Note [Where a ParamAttr is kept]."""
+    if getattr(parameter, _IS_CREATED, False):
+        vars(layer)[f"_{name}_settings"] = getattr(parameter, _ON_PARAMETER)
+
+
+def attributes_of(parameter: Tensor) -> dict[str, object]:
+    """Those of ours, which torch's deepcopy of a Parameter drops."""
+    return {key: value for key, value in vars(parameter).items() if key in _ATTRIBUTES}
+
+
+def attr_of(layer: Module, name: str) -> ParamAttr | bool:
+    """A ParamAttr that would make the layer's parameter again, or False if it has none."""
+    parameter = getattr(layer, name)
+    if parameter is None:
+        return False
+    kept = getattr(layer, f"_{name}_initializer", KeptFunction(None))
+    settings = Settings(*getattr(layer, f"_{name}_settings", _DEFAULT))
+    attr = settings.as_param_attr()
+    return dataclasses.replace(attr, initializer=kept.fill, trainable=parameter.requires_grad)
 
 
 @torch.no_grad()
@@ -112,13 +242,17 @@ def initialize(layer: Module, **defaults: Initializer) -> None:
                 "initializer with the layer; use functools.partial in place of a lambda"
             )
         else:
-            # NaN shows up an initializer that returns its values, such as torch.zeros_like.
-            kept.fill(parameter.fill_(torch.nan))
-            if type(parameter) is Parameter and not parameter.is_meta and parameter.isnan().any():
-                raise ValueError(
-                    f"{owner_name(layer)}: the initializer of {name} must fill the whole tensor in "
-                    "place, as torch.nn.init's functions do, but it left elements unset or NaN"
-                )
+            _fill(owner_name(layer), name, parameter, kept.fill)
+
+
+def _fill(owner: str, name: str, parameter: Tensor, initializer: Initializer) -> None:
+    # NaN shows up an initializer that returns its values, such as torch.zeros_like.
+    initializer(parameter.fill_(torch.nan if parameter.is_floating_point() else 0))
+    if type(parameter) is Parameter and not parameter.is_meta and parameter.isnan().any():
+        raise ValueError(
+            f"{owner}: the initializer of {name} must fill the whole tensor in "
+            "place, as torch.nn.init's functions do, but it left elements unset or NaN"
+        )
 
 
 def settings_by_parameter(owner: str, model: Module | Iterable[Module]) -> dict[Tensor, Settings]:
@@ -168,7 +302,7 @@ def owner_name(layer: Module) -> str:
     return f"paddle_compat.nn.{next(ours, type(layer)).__name__}"
 
 
-def _as_param_attr(attr: Any, argument: str, optional: bool) -> ParamAttr:
+def as_param_attr(attr: Any, argument: str, optional: bool) -> ParamAttr:
     if isinstance(attr, ParamAttr):
         return dataclasses.replace(attr)  # checks any field that was assigned since it was made
     if attr is None or attr is True or isinstance(attr, str):
@@ -200,10 +334,14 @@ def _as_module(owner: str, model: Any) -> Module:
 
 
 def _on_layer(owner: str, layer: Module, name: str, path: str) -> Settings | None:
-    """A ParamAttr that the user assigned as `layer.weight_attr` comes before the layer's own."""
+    """A ParamAttr that the user assigned as `layer.weight_attr` comes before the layer's own.
+
+    But a layer that calls `create_parameter` may only be keeping its argument under that name.
+    """
     assigned = getattr(layer, f"{name}_attr", None)
-    if isinstance(assigned, ParamAttr | Regularizer):
-        attr = _as_param_attr(assigned, path, optional=False)
+    is_created = getattr(getattr(layer, name, None), _IS_CREATED, False)
+    if isinstance(assigned, ParamAttr | Regularizer) and not is_created:
+        attr = as_param_attr(assigned, path, optional=False)
         would_freeze = not attr.trainable and getattr(layer, name).requires_grad
         if attr.initializer is not None or would_freeze:
             raise ValueError(
@@ -222,4 +360,12 @@ def _agreed(owner: str, parameter: Tensor, found: dict[Settings, str]) -> Settin
             f"paddle_compat.{owner}: {first} and {second} are one parameter, but their "
             "ParamAttrs differ; give both the same, or give only one a ParamAttr"
         )
-    return next(iter(found)) if found else Settings(*getattr(parameter, _ON_PARAMETER, _DEFAULT))
+    made_with = Settings(*getattr(parameter, _ON_PARAMETER, _DEFAULT))
+    settings = next(iter(found), made_with)
+    assigned = {k: v for k, v in vars(parameter).items() if k in ("regularizer", "need_clip")}
+    rate = vars(parameter).get("optimize_attr", {}).get("learning_rate", made_with.lr_multiplier)
+    if rate != made_with.lr_multiplier:
+        assigned["learning_rate"] = rate
+    if not assigned:
+        return settings
+    return Settings.of(dataclasses.replace(settings.as_param_attr(), **assigned))

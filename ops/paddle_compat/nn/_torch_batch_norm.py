@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from paddle_compat._torch import private
+from paddle_compat.nn._layer import Layer
 from paddle_compat.nn._parameters import owner_name
 
 _PROPERTIES = [
@@ -14,9 +15,11 @@ _PROPERTIES = [
 ]
 
 if TYPE_CHECKING:
-    _Base = torch.nn.Module  # mypy does not let a property override torch's attributes
+    _Base = Layer  # mypy does not let a property override torch's attributes
 else:
-    _Base = private.AnyBatchNorm
+
+    class _Base(private.AnyBatchNorm, Layer):
+        pass
 
 
 class TorchBatchNorm(_Base):
@@ -38,11 +41,11 @@ class TorchBatchNorm(_Base):
     # TorchScript would compile the properties, and torch's loader would want a count.
     __constants__: list[str] = []  # noqa: RUF012
     __jit_unused_properties__ = _PROPERTIES
-    _load_from_state_dict = torch.nn.Module._load_from_state_dict
+    _load_from_state_dict = Layer._load_from_state_dict
     _version = torch.nn.Module._version
 
     def __init__(self, paddles_momentum: float) -> None:
-        torch.nn.Module.__init__(self)
+        Layer.__init__(self)
         self._momentum = paddles_momentum
         self._averages_batches = False
         self._averaged_batches = 0

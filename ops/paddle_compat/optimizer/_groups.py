@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from torch import Tensor
 from torch.nn import Module
 
+from paddle_compat.nn._layer import ParametersOf
+
 Parameters = Module | Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
 
 
@@ -48,6 +50,9 @@ def tensors_in(group: dict[str, Any]) -> list[Tensor]:
 
 def _source_of(parameters: object) -> Module | None:
     """The module itself, or the one whose `parameters()` or `named_parameters()` this is."""
+    if isinstance(parameters, ParametersOf) and parameters.layer is not None:
+        is_within = set(map(id, parameters)) <= set(map(id, parameters.layer.parameters()))
+        return parameters.layer if is_within else None  # the list may have been extended
     if inspect.isgenerator(parameters) and parameters.__name__.endswith("parameters"):
         is_torchs = parameters.__qualname__.startswith("Module.")
         parameters = inspect.getgeneratorlocals(parameters).get("self") if is_torchs else None

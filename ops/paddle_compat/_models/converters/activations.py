@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from paddle_compat import nn
+from paddle_compat._data_format import DataFormat
 from paddle_compat._models.builder import Builder
-from paddle_compat._models.data_format import DataFormat, from_torch, to_torch
 from paddle_compat._models.table import Op, converts
 from paddle_compat._models.values import Value, is_since
 
@@ -78,18 +79,14 @@ def prelu(
     data_format: DataFormat = "NCHW",
 ) -> Tensor:
     """The slope is one number, one for each channel, or one for each element of a sample."""
-    slopes = alpha.reshape([-1])
     if mode == "element":
-        return torch.prelu(x.flatten(1), slopes).reshape_as(x)
-    if mode == "channel":
-        return from_torch(torch.prelu(to_torch(x, data_format), slopes), data_format)
-    return torch.prelu(x, slopes)
+        return nn.functional.prelu(x.flatten(1), alpha).reshape_as(x)
+    return nn.functional.prelu(x, alpha, data_format if mode == "channel" else "NCHW")
 
 
 @converts("rrelu", pir="rrelu")
 def rrelu(x: Value, *, lower: float, upper: float, build: Builder) -> Tensor:
-    """The slope is random in train mode, and in eval mode halfway between its bounds."""
-    return torch.where(x >= 0, x, torch.rrelu(x, lower, upper, build.is_training(x)))
+    return nn.functional.rrelu(x, lower, upper, build.is_training(x))
 
 
 @converts("hard_sigmoid", pir="hardsigmoid")
@@ -115,7 +112,7 @@ def swish(x: Value, *, beta: float = 1.0) -> Tensor:
 
 @converts("gelu", pir="gelu")
 def gelu(x: Value, *, approximate: bool = False) -> Tensor:
-    return functional.gelu(x, approximate="tanh" if approximate else "none")
+    return nn.functional.gelu(x, approximate)
 
 
 @converts("elu", pir="elu")
@@ -125,7 +122,7 @@ def elu(x: Value, *, alpha: float = 1.0) -> Tensor:
 
 @converts("selu", pir="selu")
 def selu(x: Value, *, scale: float, alpha: float) -> Tensor:
-    return functional.elu(x, alpha) * scale
+    return nn.functional.selu(x, scale, alpha)
 
 
 @converts("celu", pir="celu")
@@ -165,9 +162,7 @@ def thresholded_relu(x: Value, *, threshold: float = 1.0, value: float = 0.0) ->
 
 @converts("maxout", pir="maxout")
 def maxout(x: Value, *, groups: int, axis: int = 1) -> Tensor:
-    """Unlike amax, max gives a tie's gradient to the first, as Paddle does."""
-    axis = range(x.rank)[axis]
-    return x.unflatten(axis, [-1, groups]).max(axis + 1)[0]
+    return nn.functional.maxout(x, groups, range(x.rank)[axis])
 
 
 @converts(pir="swiglu")

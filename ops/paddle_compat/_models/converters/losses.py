@@ -1,9 +1,9 @@
 """Losses, for each sample or element. Paddle saves their weights and reductions apart."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from paddle_compat import nn
 from paddle_compat._models.table import Op, converts
 from paddle_compat._models.values import Value
 
@@ -102,11 +102,7 @@ def warpctc(
 
 @converts("label_smooth", pir="label_smooth")
 def label_smooth(x: Value, prior_dist: Value | None, *, epsilon: float = 0.0) -> Tensor:
-    """Both of Paddle's factors are float32."""
-    kept = x * float(1 - np.float32(epsilon))
-    if prior_dist is not None:
-        return kept + prior_dist.detach().flatten() * epsilon
-    return kept + x.new_full([], epsilon, dtype=torch.float32) / x.size(-1)
+    return nn.functional.label_smooth(x, prior_dist, epsilon)
 
 
 @converts(pir="mean_all")

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor
 
 from paddle_compat import nn
+from paddle_compat._data_format import DataFormat, for_ops, from_torch, to_torch
 from paddle_compat._models.builder import Builder, Context
-from paddle_compat._models.data_format import DataFormat, for_ops, from_torch, to_torch
 from paddle_compat._models.table import UNUSED, Op, converts
 from paddle_compat._models.values import Buffer, UnsupportedError, Value
+from paddle_compat.nn.functional._norm import normalize_instances
 
 ops = torch.ops.paddle_compat
 
@@ -82,26 +83,14 @@ def group_norm(
     groups: int,
     data_format: DataFormat = "NCHW",
 ) -> Tensor:
-    out = torch.group_norm(to_torch(x, data_format), groups, scale, bias, epsilon)
-    return from_torch(out, data_format)
+    return nn.functional.group_norm(x, groups, epsilon, scale, bias, data_format)
 
 
 @converts(Op("instance_norm", outputs="Y"), pir="instance_norm")
 def instance_norm(
     x: Value, scale: Value | None, bias: Value | None, *, epsilon: float = 1e-5
 ) -> Tensor:
-    if x.rank == 2:  # each element is its own mean
-        zeros = x - x if scale is None else (x - x) * scale
-        return zeros if bias is None else zeros + bias
-    return normalize_images(x, scale, bias, epsilon)
-
-
-def normalize_images(
-    x: Tensor, scale: Tensor | None, bias: Tensor | None, epsilon: float
-) -> Tensor:
-    """It flattens the image, since torch misreads a channels-last gradient for a batch of one."""
-    out = torch.instance_norm(x.flatten(2), scale, bias, None, None, True, 0.0, epsilon, False)
-    return out.reshape_as(x)
+    return normalize_instances(x, x.rank, scale, bias, epsilon)
 
 
 @converts(

@@ -4,15 +4,14 @@ from typing import Literal
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from paddle_compat._data_format import DataFormat, for_ops, from_torch, to_torch
 from paddle_compat._models import formulas
 from paddle_compat._models.builder import Builder
 from paddle_compat._models.converters.windows import PaddingAlgorithm
-from paddle_compat._models.data_format import DataFormat, for_ops, from_torch, to_torch
-from paddle_compat._models.sizes import product
 from paddle_compat._models.table import Op, converts
 from paddle_compat._models.values import Size, UnsupportedError, Value, is_dynamic
+from paddle_compat.nn.functional import _patches
 
 ops = torch.ops.paddle_compat
 
@@ -113,12 +112,10 @@ def max_pool_with_index(
     axes = 3 if x.rank == 5 else 2
     if global_pooling or (adaptive and kernel_size == [1] * axes):
         results = _global_max(x, axes)
-    elif adaptive and axes == 3:
-        depth, height, width = kernel_size
-        results = functional.adaptive_max_pool3d_with_indices(x, (depth, height, width))
     elif adaptive:
-        height, width = kernel_size
-        results = functional.adaptive_max_pool2d_with_indices(x, (height, width))
+        if len(kernel_size) != axes:
+            raise UnsupportedError(f"it has {len(kernel_size)} sizes for an input of {x.rank} axes")
+        return _patches.adaptive_maxima(x, kernel_size, return_mask=True)
     else:
         function = ops.max_pool3d_with_mask if axes == 3 else ops.max_pool2d_with_mask
         window = (kernel_size, strides, paddings, "EXPLICIT", ceil_mode)
@@ -148,10 +145,9 @@ def unpool(
     """Puts each element where max pooling found it. A size that is not positive is inferred."""
     given = (output_size or [0] * len(ksize))[-len(ksize) :]
     sizes = [
-        size if is_dynamic(size) or size > 0 else (x.size(axis) - 1) * stride + kernel - 2 * padding
-        for axis, size, kernel, stride, padding in zip(
+        size if is_dynamic(size) or size > 0 else _patches.unpooled_size(x.size(axis), *window)
+        for axis, size, *window in zip(
             range(2, x.rank), given, ksize, strides, paddings, strict=True
         )
     ]
-    zeros = x.new_zeros([x.size(0), x.size(1), product(sizes)])
-    return zeros.scatter(2, indices.flatten(2).long(), x.flatten(2)).unflatten(2, sizes)
+    return _patches.unpool(x, indices, sizes)

@@ -6,10 +6,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from paddle_compat import nn
+from paddle_compat._data_format import DataFormat, for_ops, from_torch, to_torch
 from paddle_compat._models.builder import Builder
-from paddle_compat._models.data_format import DataFormat, for_ops, from_torch, to_torch
 from paddle_compat._models.table import Names, Op, converts
 from paddle_compat._models.values import Number, Size, UnsupportedError, Value, is_dynamic
+from paddle_compat.nn.functional._resampling import affine_points
 
 ops = torch.ops.paddle_compat
 
@@ -132,31 +134,24 @@ def grid_sample(
 def affine_grid(
     theta: Value, output_shape: list[Size], *, align_corners: bool = True, build: Builder
 ) -> Tensor:
-    """torch's function takes only fixed sizes. As in Paddle, the batch's comes from theta."""
     sizes = output_shape[2:]
     if len(sizes) not in (2, 3):
         raise UnsupportedError(f"its shape has {len(output_shape)} axes, and not 4 or 5")
-    columns = theta.unflatten(0, [-1] + [1] * len(sizes))
-    grid = columns.select(-1, len(sizes))
-    for column, size in enumerate(reversed(sizes)):  # a point starts with the last axis
-        index = build.call(torch.arange, size, dtype=theta.dtype, device=build.device)
-        share = index / index[-1].clamp_min(1) if align_corners else (index + 0.5) / size
-        coordinates = (2 * share - 1).reshape([-1] + [1] * (column + 1))
-        grid = grid + coordinates * columns.select(-1, column)
-    return grid
+    options = {"dtype": theta.dtype, "device": build.device}
+    indices = [build.call(torch.arange, size, **options) for size in sizes]
+    return affine_points(theta, indices, sizes, align_corners)
 
 
 @converts("pixel_shuffle", pir="pixel_shuffle")
 def pixel_shuffle(x: Value, *, upscale_factor: int = 1, data_format: DataFormat = "NCHW") -> Tensor:
-    return from_torch(torch.pixel_shuffle(to_torch(x, data_format), upscale_factor), data_format)
+    return nn.functional.pixel_shuffle(x, upscale_factor, data_format)
 
 
 @converts("pixel_unshuffle", pir="pixel_unshuffle")
 def pixel_unshuffle(
     x: Value, *, downscale_factor: int = 1, data_format: DataFormat = "NCHW"
 ) -> Tensor:
-    out = torch.pixel_unshuffle(to_torch(x, data_format), downscale_factor)
-    return from_torch(out, data_format)
+    return nn.functional.pixel_unshuffle(x, downscale_factor, data_format)
 
 
 @converts(
@@ -165,8 +160,7 @@ def pixel_unshuffle(
     pir=["channel_shuffle", Op("shuffle_channel", sources={"groups": "group"})],
 )
 def channel_shuffle(x: Value, *, groups: int = 1, data_format: DataFormat = "NCHW") -> Tensor:
-    out = to_torch(x, data_format).unflatten(1, [groups, -1]).transpose(1, 2).flatten(1, 2)
-    return from_torch(out, data_format)
+    return nn.functional.channel_shuffle(x, groups, data_format)
 
 
 @converts("pad", pir=Op("pad", inputs=("x", "pad_value")))

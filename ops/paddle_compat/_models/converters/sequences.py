@@ -5,9 +5,9 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from paddle_compat._data_format import DataFormat, for_ops
 from paddle_compat._models import jagged
 from paddle_compat._models.builder import Builder
-from paddle_compat._models.data_format import DataFormat, for_ops
 from paddle_compat._models.table import Op, converts
 from paddle_compat._models.values import Size, UnsupportedError, Value, is_dynamic, with_offsets
 

@@ -4,10 +4,10 @@ from typing import Literal
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from paddle_compat import nn
+from paddle_compat._data_format import DataFormat, for_ops
 from paddle_compat._models.builder import Builder
-from paddle_compat._models.data_format import DataFormat, for_ops
 from paddle_compat._models.table import Op, converts
 from paddle_compat._models.values import Size, Value, with_offsets
 
@@ -99,9 +99,7 @@ def unfold(
     paddings: list[int],
     dilations: list[int],
 ) -> Tensor:
-    top, left, bottom, right = paddings
-    padded = torch.constant_pad_nd(x, [left, right, top, bottom])
-    return functional.unfold(padded, tuple(kernel_sizes), tuple(dilations), (0, 0), tuple(strides))
+    return nn.functional.unfold(x, kernel_sizes, strides, paddings, dilations)
 
 
 @converts(Op("fold", outputs="Y"), pir="fold")
@@ -114,12 +112,7 @@ def fold(
     paddings: list[int],
     dilations: list[int],
 ) -> Tensor:
-    (top, left, bottom, right), (height, width) = paddings, output_sizes
-    sizes = (top + height + bottom, left + width + right)
-    padded = functional.fold(
-        x, sizes, tuple(kernel_sizes), tuple(dilations), (0, 0), tuple(strides)
-    )
-    return padded.narrow(2, top, height).narrow(3, left, width)
+    return nn.functional.fold(x, output_sizes, kernel_sizes, strides, paddings, dilations)
 
 
 # out_stride goes with the input Y, which gives each image a size of its own, and is refused.

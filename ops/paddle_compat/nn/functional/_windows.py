@@ -10,6 +10,7 @@ from torch import Tensor
 
 from paddle_compat import _direct
 from paddle_compat._arguments import Ints, Padding, as_ints, split_padding
+from paddle_compat._defaults import release
 from paddle_compat._torch import private
 
 
@@ -99,7 +100,7 @@ def max_pool2d(
     ceil_mode: bool = False,
     data_format: str = "NCHW",
     name: str | None = None,
-    version: str = "2.6",
+    version: str | None = None,
 ) -> Any:
     """The largest value in each window, and with ``return_mask`` also its place in the image.
 
@@ -121,7 +122,7 @@ def _without_mask(
     ceil_mode: bool = False,
     data_format: str = "NCHW",
     name: str | None = None,
-    version: str = "2.6",
+    version: str | None = None,
 ) -> Tensor:
     widths, algorithm = split_padding(padding)
     return _direct.max_pool2d(
@@ -132,7 +133,7 @@ def _without_mask(
         algorithm,
         ceil_mode,
         data_format,
-        version=version,
+        version=release(version),
     )
 
 
@@ -145,7 +146,7 @@ def _with_mask(
     ceil_mode: bool = False,
     data_format: str = "NCHW",
     name: str | None = None,
-    version: str = "2.6",
+    version: str | None = None,
 ) -> tuple[Tensor, Tensor]:
     widths, algorithm = split_padding(padding)
     return _direct.max_pool2d_with_mask(
@@ -156,7 +157,7 @@ def _with_mask(
         algorithm,
         ceil_mode,
         data_format,
-        version=version,
+        version=release(version),
     )
 
 
