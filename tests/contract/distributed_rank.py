@@ -17,7 +17,7 @@ from torch.distributed.tensor.debug import CommDebugMode
 import paddle_compat
 from paddle_compat import nn
 from paddle_compat._torch import distributed
-from support import models, opaque
+from support import models, opaque, paddle_style
 from support.samples import OPERATORS
 
 
@@ -122,6 +122,16 @@ def trains_like_one_process(wrap, make=lambda parameters: torch.optim.SGD(parame
 
 def ddp(mesh):
     trains_like_one_process(torch.nn.parallel.DistributedDataParallel)
+
+
+def ddp_of_a_layer_in_paddles_style(mesh):
+    model, batches = paddle_style.build(paddle_compat), torch.randn(2, 2, 4, 5, 6)
+    alone = copy.deepcopy(model)
+    parallel = torch.nn.parallel.DistributedDataParallel(model)
+    parallel(batches[dist.get_rank()]).sum().backward()
+    for batch in batches:
+        (alone(batch).sum() / 2).backward()
+    torch.testing.assert_close(*([p.grad for p in m.parameters()] for m in (model, alone)))
 
 
 def paddles_optimizers(mesh):
@@ -256,6 +266,7 @@ CHECKS = [
     an_opaque_operator_is_replicated,
     partial_sums_are_added_before_clipping,
     ddp,
+    ddp_of_a_layer_in_paddles_style,
     fsdp2,
     paddles_optimizers,
     ddp_with_sync_batch_norm,

@@ -1,5 +1,6 @@
 """Replays real Paddle's answers for the layers and functions, and shows that this can fail."""
 
+import importlib
 from collections import Counter
 
 import numpy as np
@@ -14,6 +15,7 @@ from parity.layers.on_gpu import answer_on_gpu
 from parity.layers.port import Port, takes_version
 from parity.layers.replay import recorded
 from parity.layers.suite import Layers
+from parity.namespace.cases import covered_names
 from support.calls import OurCalls
 
 RELEASES = Layers.releases
@@ -129,7 +131,10 @@ def test_every_layer_and_function_has_cases():
     functions = set(paddle_compat.nn.functional.__all__)
     functions -= {"hardsigmoid", "hardswish", "leaky_relu", "leaky_relu_"}  # rows of samples.py
     names = {f"nn.{name}" for name in layers} | {f"nn.functional.{name}" for name in functions}
-    assert names == {op for op in cases.OPS if op.startswith("nn.")}
+    for module in ("nn.initializer", "nn.utils", "vision.ops"):
+        listed = importlib.import_module(f"paddle_compat.{module}").__all__
+        names |= {f"{module}.{name}" for name in listed}
+    assert names - set(cases.OPS) - covered_names() == set()
 
 
 @pytest.mark.parametrize("op", cases.OPS)

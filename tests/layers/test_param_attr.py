@@ -60,9 +60,15 @@ def test_a_layer_reads_the_attr_once():
     assert layer.weight.item() == 2
 
 
-def test_a_plain_layer_has_only_the_attributes_that_old_pickles_have():
-    added = set(vars(nn.FC(1, 1))) - set(vars(torch.nn.Module()))
-    assert added == {"in_features", "out_features", "num_flatten_dims"}
+def test_a_plain_layer_needs_only_the_attributes_that_old_pickles_have():
+    layer = nn.FC(1, 1)
+    added = set(vars(layer)) - set(vars(torch.nn.Module()))
+    for name in added - {"in_features", "out_features", "num_flatten_dims"}:
+        delattr(layer, name)
+    layer.reset_parameters()
+    layer.scale = layer.create_parameter([1])
+    assert layer.full_name().startswith("fc_")
+    assert copy.deepcopy(layer)(torch.zeros(1, 1)).item() == 0
 
 
 def test_an_initializer_survives_copies():

@@ -3,11 +3,13 @@
 import inspect
 import json
 import operator
+import re
 import sys
 import zlib  # noqa: F401 (Paddle 2.6 exports a zlib of its own, and crashes if that is bound first)
 
 import numpy as np
 
+WITHOUT_FORWARD = re.compile(r"nn\.(Layer$|\w+(List|Dict|Base)$|initializer)")
 LAYERS = {
     "Linear": (300, 200),
     "Embedding": (300, 200, -1),
@@ -22,7 +24,14 @@ LAYERS = {
 
 def _signature(function):
     parameters = inspect.signature(function).parameters.values()
-    return [[p.name, "required" if p.default is p.empty else p.default] for p in parameters]
+    return [[p.name, _plain(p.default)] for p in parameters]
+
+
+def _plain(default):
+    """As JSON gives it back. The default of a required argument is a class too."""
+    if isinstance(default, type):
+        return default.__name__
+    return list(default) if isinstance(default, tuple) else default
 
 
 def _start(values):
@@ -38,7 +47,7 @@ def describe(package, names):
         {
             f"{name}.forward": each.forward
             for name, each in found.items()
-            if hasattr(each, "forward")
+            if hasattr(each, "forward") and not WITHOUT_FORWARD.match(name)
         }
     )
     starts = {

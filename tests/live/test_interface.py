@@ -1,5 +1,6 @@
 """Our signatures, parameter names and initial values are those of real Paddle 2.6.2."""
 
+import importlib
 import json
 
 import pytest
@@ -11,11 +12,15 @@ from parity.layers.cases import OPS
 from parity.optimizers import program_cases
 from support import process
 
-ACTIVATIONS = "Hardsigmoid Hardswish LeakyReLU functional.hardsigmoid functional.leaky_relu"
-NAMES = [*OPS, "nn.SyncBatchNorm", *(f"nn.{name}" for name in ACTIVATIONS.split())]
+OUR_OWN = "Atan2 Clip FC Lerp Maximum Minimum Mul Trunc"
+# Paddle 2.6 lacks group_norm, and the others also take torch's arguments.
+NOT_COMPARED = {"group_norm", "clip_grad_norm_", "clip_grad_value_", *OUR_OWN.split()}
+NAMES = [op for op in OPS if not op.startswith("nn.")]
+for module in ("nn", "nn.functional", "nn.initializer", "nn.utils", "vision.ops"):
+    listed = importlib.import_module(f"paddle_compat.{module}").__all__
+    NAMES += [f"{module}.{name}" for name in listed if name not in NOT_COMPARED]
 NAMES += [f"optimizer.{name}" for name in program_cases.OPTIONS]
 NAMES += [f"optimizer.lr.{name}" for name in paddle_compat.optimizer.lr.__all__]
-NAMES += [f"nn.ClipGradBy{kind}" for kind in ("Value", "Norm", "GlobalNorm")]
 ADDED_LAST = {"version", "running_variance", "process_group", "amsgrad", "use_lowprecision_moment"}
 
 
@@ -29,9 +34,10 @@ def paddles():
 def test_signatures(paddles):
     ours = describe(paddle_compat, NAMES)["signatures"]
     for signature in ours.values():
-        while signature[-1][0] in ADDED_LAST:
+        while signature and signature[-1][0] in ADDED_LAST:
             signature.pop()
-    assert ours == paddles["signatures"]
+    theirs = paddles["signatures"]
+    assert {name: (each, theirs[name]) for name, each in ours.items() if each != theirs[name]} == {}
 
 
 def test_initial_values(paddles):

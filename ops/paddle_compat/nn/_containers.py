@@ -9,7 +9,7 @@ from torch.nn import Module, Parameter
 from paddle_compat.nn._layer import Layer, without_dots
 
 
-class Sequential(Layer, torch.nn.Sequential):  # type: ignore[misc]
+class Sequential(Layer, torch.nn.Sequential):
     """Calls its layers in turn. Each argument is a layer, or each is a pair of a name and one."""
 
     def __init__(self, *layers: Any) -> None:
@@ -35,7 +35,7 @@ class Sequential(Layer, torch.nn.Sequential):  # type: ignore[misc]
         del self._modules[without_dots(str(name))]
 
 
-class LayerList(Layer, torch.nn.ModuleList):  # type: ignore[misc]
+class LayerList(Layer, torch.nn.ModuleList):
     """A list of layers."""
 
     def __init__(self, sublayers: Iterable[Module] | None = None) -> None:
@@ -44,7 +44,7 @@ class LayerList(Layer, torch.nn.ModuleList):  # type: ignore[misc]
             self.extend(sublayers)
 
 
-class LayerDict(Layer, torch.nn.ModuleDict):  # type: ignore[misc]
+class LayerDict(Layer, torch.nn.ModuleDict):
     """A dict of layers, in the order of insertion."""
 
     def __init__(self, sublayers: Any = None) -> None:
@@ -53,7 +53,7 @@ class LayerDict(Layer, torch.nn.ModuleDict):  # type: ignore[misc]
             self.update(sublayers)
 
 
-class ParameterList(Layer, torch.nn.ParameterList):  # type: ignore[misc]
+class ParameterList(Layer, torch.nn.ParameterList):
     """A list of parameters."""
 
     def __init__(self, parameters: Iterable[Parameter] | None = None) -> None:

@@ -102,10 +102,6 @@ class Layer(Module):
         self.register_parameter(name, parameter)
         return parameter
 
-    def register_parameter(self, name: str, param: Parameter | None) -> None:
-        super().register_parameter(name, param)
-        _parameters.keep_settings(self, name, param)
-
     def add_sublayer(self, name: str, sublayer: M) -> M:
         """Registers the sublayer and returns it. The name may have dots, or be an attribute's."""
         if not isinstance(name, str) or not isinstance(sublayer, Module | None):
@@ -206,7 +202,10 @@ class Layer(Module):
         """As in Paddle, a tensor that is only an attribute moves and changes dtype too."""
         tensors = {name: each for name, each in vars(self).items() if isinstance(each, Tensor)}
         vars(self).update({name: fn(each) for name, each in tensors.items()})
-        return super()._apply(fn, recurse)
+        attributes = _parameters.attributes_in(self)
+        super()._apply(fn, recurse)
+        _parameters.restore_attributes(self, attributes)
+        return self
 
     def state_dict(  # type: ignore[override]
         self,
@@ -235,7 +234,9 @@ class Layer(Module):
             for key in layer.state_dict() if _DOT in name and layer is not None else ():
                 if (dotted := f"{prefix}{with_dots(name)}.{key}") in state_dict:
                     state_dict[f"{prefix}{name}.{key}"] = state_dict.pop(dotted)
+        attributes = _parameters.attributes_in(self)
         super()._load_from_state_dict(state_dict, prefix, *rest)
+        _parameters.restore_attributes(self, attributes)
 
     def set_state_dict(
         self, state_dict: Mapping[str, Any], use_structured_name: bool = True
@@ -270,14 +271,12 @@ class Layer(Module):
         state = super().__getstate__()
         computed = {k: v for k, v in state.items() if isinstance(v, Tensor) and not v.is_leaf}
         state.update({name: tensor.detach() for name, tensor in computed.items()})
-        own = self.named_parameters(recurse=False)
-        state[_PARAMETER_ATTRIBUTES] = {name: _parameters.attributes_of(p) for name, p in own}
+        state[_PARAMETER_ATTRIBUTES] = _parameters.attributes_in(self)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        for name, attributes in vars(self).pop(_PARAMETER_ATTRIBUTES, {}).items():
-            vars(self._parameters[name]).update(attributes)
+        _parameters.restore_attributes(self, vars(self).pop(_PARAMETER_ATTRIBUTES, {}))
 
 
 def _set_mode(layer: Layer, training: bool) -> None:

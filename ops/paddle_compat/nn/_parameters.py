@@ -10,8 +10,10 @@ What the optimizers need of a parameter `weight` is a plain tuple, kept twice:
 - on the Parameter. That copy outlives the layer, which tracing, fx and
   `convert_sync_batchnorm` replace.
 Our layers store no tuple for the default settings, so a layer needs none of these attributes.
-Paddle code may later assign a parameter's `regularizer`, `need_clip` or
-`optimize_attr["learning_rate"]`. Those are plain attributes of the Parameter, and come first.
+
+Some things are only on the Parameter: the tuple of one from `create_parameter`, Paddle's name for
+it, and a `regularizer`, `need_clip` or `optimize_attr["learning_rate"]` that Paddle code assigns
+later, and which then comes first. A Layer hands those on when torch replaces a Parameter.
 
 A Parameter does not know its layer, and a ParamAttr that is assigned to one of torch's layers is
 only on that layer. So for a bare list of parameters, `settings_of` looks for their layers among the
@@ -204,15 +206,17 @@ def variable_name(tensor: Tensor) -> str:
     return getattr(tensor, _VARIABLE)
 
 
-def keep_settings(layer: Module, name: str, parameter: Tensor | None) -> None:
-    """For a layer that is given a parameter. See Note [Where a ParamAttr is kept]."""
-    if getattr(parameter, _IS_CREATED, False):
-        vars(layer)[f"_{name}_settings"] = getattr(parameter, _ON_PARAMETER)
+def attributes_in(layer: Module) -> dict[str, dict[str, object]]:
+    """Ours, for each of the layer's own parameters. See Note [Where a ParamAttr is kept]."""
+    return {
+        name: {key: value for key, value in vars(parameter).items() if key in _ATTRIBUTES}
+        for name, parameter in layer.named_parameters(recurse=False)
+    }
 
 
-def attributes_of(parameter: Tensor) -> dict[str, object]:
-    """Those of ours, which torch's deepcopy of a Parameter drops."""
-    return {key: value for key, value in vars(parameter).items() if key in _ATTRIBUTES}
+def restore_attributes(layer: Module, attributes: dict[str, dict[str, object]]) -> None:
+    for name, parameter in layer.named_parameters(recurse=False):
+        vars(parameter).update(attributes.get(name, {}))
 
 
 def attr_of(layer: Module, name: str) -> ParamAttr | bool:
@@ -305,8 +309,10 @@ def owner_name(layer: Module) -> str:
 def as_param_attr(attr: Any, argument: str, optional: bool) -> ParamAttr:
     if isinstance(attr, ParamAttr):
         return dataclasses.replace(attr)  # checks any field that was assigned since it was made
-    if attr is None or attr is True or isinstance(attr, str):
+    if attr is None or attr is True:
         return ParamAttr()
+    if isinstance(attr, str):
+        return ParamAttr(name=attr)
     if isinstance(attr, Regularizer):
         return ParamAttr(regularizer=attr)
     if is_initializer(attr):
@@ -338,9 +344,10 @@ def _on_layer(owner: str, layer: Module, name: str, path: str) -> Settings | Non
 
     But a layer that calls `create_parameter` may only be keeping its argument under that name.
     """
+    if getattr(getattr(layer, name, None), _IS_CREATED, False):
+        return None
     assigned = getattr(layer, f"{name}_attr", None)
-    is_created = getattr(getattr(layer, name, None), _IS_CREATED, False)
-    if isinstance(assigned, ParamAttr | Regularizer) and not is_created:
+    if isinstance(assigned, ParamAttr | Regularizer):
         attr = as_param_attr(assigned, path, optional=False)
         would_freeze = not attr.trainable and getattr(layer, name).requires_grad
         if attr.initializer is not None or would_freeze:

@@ -307,13 +307,13 @@ class Transformer(Layer):
         super().__init__()
         self.d_model, self.nhead = d_model, nhead
         sizes = d_model, nhead, dim_feedforward
-        options = dropout, activation, attn_dropout, act_dropout, normalize_before
+        options = *sizes, dropout, activation, attn_dropout, act_dropout, normalize_before
         weights, biases = map(_for_encoder_and_decoder, (weight_attr, bias_attr))
         if custom_encoder is None:
-            encoding = TransformerEncoderLayer(*sizes, *options, weights[0], biases[0])
+            encoding = TransformerEncoderLayer(*options, weights[0], biases[0])
             custom_encoder = TransformerEncoder(encoding, num_encoder_layers, LayerNorm(d_model))
         if custom_decoder is None:
-            decoding = TransformerDecoderLayer(*sizes, *options, weights[1], biases[1])
+            decoding = TransformerDecoderLayer(*options, weights[1], biases[1])
             custom_decoder = TransformerDecoder(decoding, num_decoder_layers, LayerNorm(d_model))
         self.encoder, self.decoder = custom_encoder, custom_decoder
 

@@ -286,8 +286,9 @@ class DeformConv2D(ForwardConvolution):
         self.deformable_groups = deformable_groups
 
     def forward(self, x: Tensor, offset: Tensor, mask: Tensor | None = None) -> Tensor:  # type: ignore[override]
-        window: Any = self.stride, self.padding, self.dilation, self.deformable_groups, self.groups
-        return deform_conv2d(x, offset, self.weight, self.bias, *window, mask=mask)
+        padding: Any = self.padding  # never a string here
+        window = self.stride, padding, self.dilation, self.deformable_groups, self.groups
+        return deform_conv2d(x, offset, self.weight, self.bias, *window, mask)
 
 
 class ConvNormActivation(nn.Sequential):

@@ -41,25 +41,30 @@ m = layer(nn.Sequential(nn.Linear(2, 3), nn.ReLU(), nn.Linear(3, 1))); x = f(2, 
 m = nn.Sequential(("a", nn.Linear(2, 2)), ("b.0", nn.Linear(2, 2)), ("b.0.c", nn.PReLU()));
   m.add_sublayer("d", nn.Sequential(("e.f", nn.BatchNorm1D(2))));
   [list(m.state_dict()), [name for name, _ in m.named_sublayers("x")], len(m["b.0"].parameters())]
-m = nn.LayerList([nn.Linear(1, 2)]); m.append(nn.PReLU()).extend([nn.Tanh()]); m.insert(0, nn.ReLU());
+m = nn.LayerList([nn.Linear(1, 2)]); m.append(nn.PReLU()).extend([nn.Tanh()]);
+  m.insert(0, nn.ReLU());
   del m[-1]; layer(m); [[each(f(1, 1)) for each in m], list(m[1:].state_dict())]
 m = nn.LayerDict({"b": nn.Linear(1, 1), "a": nn.ReLU()}); m["c"] = nn.PReLU(); m.pop("a");
   [list(m), "b" in m, layer(m)["b"](f(1, 1))]
 m = nn.ParameterList([nn.Layer().create_parameter([2])]); m.append(m.create_parameter([1]));
   layer(m); [m[0] * m[1], len(m), len(list(m))]
-m = nn.Layer(); m.a = f(1); m.b = f(1); m.register_buffer("b", m.b); m.register_buffer("c", f(1), False);
+m = nn.Layer(); m.a = f(1); m.b = f(1); m.register_buffer("b", m.b);
+  m.register_buffer("c", f(1), False);
   m.add_parameter("d", m.create_parameter([1])); m.e = m.add_sublayer("f", nn.PReLU());
   [list(m.state_dict()), list(m.state_dict(None, False, "x.")), len(m.sublayers(True)),
   len(m.parameters() + m.parameters(include_sublayers=False))]
 m = layer(nn.Linear(2, 2)); x = f(1, 2); m.register_forward_pre_hook(lambda _, xs: xs[0] * 2);
-  hook = m.register_forward_post_hook(lambda _, xs, out: out + xs[0]); y = m(x); hook.remove(); [y, m(x)]
+  hook = m.register_forward_post_hook(lambda _, xs, out: out + xs[0]); y = m(x); hook.remove();
+  [y, m(x)]
 m = layer(nn.Sequential(nn.Linear(2, 1), nn.Linear(1, 1)));
-  m.set_state_dict({"0.weight": np.ones((2, 1), "float32"), "0.bias": f(2), "1.bias": f(1), "x": f(1)})
+  m.set_state_dict({"0.weight": np.ones((2, 1), "float32"), "0.bias": f(2), "1.bias": f(1),
+  "x": f(1)})
 m = layer(nn.Linear(2, 1)); m(f(1, 2)).sum().backward(); m.clear_gradients(); m.weight.grad
 m = layer(nn.Linear(2, 1)); m.to("cpu", "float64"); m(f(1, 2, dtype="float64"))
 [nn.Layer("my").full_name()[:3]] + [each.full_name().rstrip("0123456789") for each in
   (nn.Conv2D(1, 1, 1), nn.BatchNorm2D(1), nn.ReLU(), nn.LSTMCell(1, 1))]
-m = nn.Conv2D(4, 6, 3, 2, 1, groups=2, bias_attr=False); [m._in_channels, m._out_channels, m._groups,
+m = nn.Conv2D(4, 6, 3, 2, 1, groups=2, bias_attr=False);
+  [m._in_channels, m._out_channels, m._groups,
   m._kernel_size, m._stride, m._padding, m._dilation, m._padding_mode, m._data_format, m._bias_attr]
 m = layer(nn.Conv2D(1, 1, 1, 2)); m._stride = [1, 1]; m(f(1, 1, 2, 2))
 m = nn.BatchNorm2D(2, 0.8, 0.1); m._use_global_stats = True;
@@ -73,8 +78,10 @@ m = nn.utils.weight_norm(layer(nn.Linear(2, 3))); y = m(f(1, 2)).detach();
   nn.utils.remove_weight_norm(m); y
 [layer(nn.utils.spectral_norm(m, n_power_iterations=2))(f(1, 2, 2)) for m in
   (nn.Linear(2, 3), nn.Conv1D(2, 3, 1))]
-m = layer(nn.Linear(2, 2)); m(f(2, 2)).sum().backward(); nn.utils.clip_grad_norm_(m.parameters(), 0.5)
-m = layer(nn.Linear(2, 2)); m(f(2, 2)).sum().backward(); nn.utils.clip_grad_value_(m.parameters(), 0.5)
+m = layer(nn.Linear(2, 2)); m(f(2, 2)).sum().backward();
+  nn.utils.clip_grad_norm_(m.parameters(), 0.5)
+m = layer(nn.Linear(2, 2)); m(f(2, 2)).sum().backward();
+  nn.utils.clip_grad_value_(m.parameters(), 0.5)
 m = layer(nn.Linear(2, 2)); v = nn.utils.parameters_to_vector(m.parameters()).detach();
   nn.utils.vector_to_parameters(v * 2, m.parameters()); v
 """

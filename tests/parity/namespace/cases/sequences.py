@@ -34,7 +34,8 @@ m = layer(nn.MultiHeadAttention(4, 2)); x = f(1, 2, 4);
 m = layer(nn.MultiHeadAttention(2, 1)); x = f(1, 2, 2);
   m(f(1, 1, 2), cache=m.gen_cache(x, x, nn.MultiHeadAttention.StaticCache))
 [refused] nn.MultiHeadAttention(4, 3)
-layer(nn.TransformerEncoderLayer(4, 2, 3, 0.0, "gelu", bias_attr=[False, True]))(f(2, 3, 4), f(3, 3))
+layer(nn.TransformerEncoderLayer(4, 2, 3, 0.0, "gelu", bias_attr=[False, True]))(f(2, 3, 4),
+  f(3, 3))
 m = layer(nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 1, 2, normalize_before=True), 2,
   nn.LayerNorm(4)), False); x = f(1, 2, 4); m(x, None, m.gen_cache(x))
 layer(nn.TransformerDecoderLayer(4, 2, 2, 0.0, normalize_before=True))(

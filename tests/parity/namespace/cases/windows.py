@@ -4,7 +4,8 @@ CASES = """
 layer(nn.Conv1D(2, 4, 3, 2, 1, groups=2))(f(2, 2, 7))
 layer(nn.Conv1D(2, 3, 2, padding=[1, 2], dilation=2, data_format="NLC"))(f(1, 5, 2))
 layer(nn.Conv1D(2, 3, 3, padding=2, padding_mode="reflect", bias_attr=False))(f(1, 2, 5))
-[F.conv1d(f(1, 2, 6), f(2, 2, 3), None, 2, "SAME"), F.conv1d(f(1, 2, 4), f(1, 2, 2), f(1), [1], [1])]
+[F.conv1d(f(1, 2, 6), f(2, 2, 3), None, 2, "SAME"),
+  F.conv1d(f(1, 2, 4), f(1, 2, 2), f(1), [1], [1])]
 F.conv1d(f(1, 4, 2), f(1, 2, 2), padding=[[0, 0], [1, 2], [0, 0]], data_format="NLC")
 layer(nn.Conv1DTranspose(2, 4, 3, 2, 1, 1, 2, 1))(f(1, 2, 4))
 layer(nn.Conv1DTranspose(2, 1, 2, 2, dilation=2, data_format="NLC"))(f(1, 3, 2), 8)
@@ -19,13 +20,15 @@ F.conv3d_transpose(f(1, 2, 1, 2, 2), f(2, 1, 2, 2, 2), None, 1, 0, 0, 2, [1, 2, 
 [F.avg_pool1d(f(1, 2, 6), 2), F.avg_pool1d(f(1, 1, 6), 3, 2, "SAME")]
 [nn.MaxPool1D(3, 2, 1)(ties(1, 2, 6)), nn.MaxPool1D(2, return_mask=True)(f(1, 2, 6))]
 F.max_pool1d(f(1, 2, 7), 2, padding=[0, 1], ceil_mode=True)
-[nn.AvgPool3D(2, 1, 1)(f(1, 1, 2, 2, 2)), F.avg_pool3d(f(1, 2, 3, 2, 2), 2, 2, 0, True, data_format="NDHWC")]
+[nn.AvgPool3D(2, 1, 1)(f(1, 1, 2, 2, 2)),
+  F.avg_pool3d(f(1, 2, 3, 2, 2), 2, 2, 0, True, data_format="NDHWC")]
 nn.AvgPool3D([1, 2, 2], divisor_override=3)(f(1, 1, 2, 2, 4))
 [nn.MaxPool3D(2, 1, 1)(ties(1, 1, 2, 2, 2)), F.max_pool3d(f(1, 1, 2, 4, 2), 2, return_mask=True)]
 [nn.AdaptiveAvgPool1D(3)(f(1, 2, 7)), F.adaptive_avg_pool1d(f(1, 1, 2), 5)]
 [nn.AdaptiveAvgPool2D(1)(f(2, 2, 3, 2)), nn.AdaptiveAvgPool2D((3, None))(f(1, 1, 5, 2))]
 [F.adaptive_avg_pool2d(f(1, 5, 3, 2), [2, 2], "NHWC"), F.adaptive_avg_pool2d(f(1, 1, 2, 2), 3)]
-[nn.AdaptiveAvgPool3D(2)(f(1, 1, 3, 2, 5)), F.adaptive_avg_pool3d(f(1, 3, 2, 2, 2), [2, None, 1], "NDHWC")]
+[nn.AdaptiveAvgPool3D(2)(f(1, 1, 3, 2, 5)),
+  F.adaptive_avg_pool3d(f(1, 3, 2, 2, 2), [2, None, 1], "NDHWC")]
 [refused] F.adaptive_avg_pool2d(f(2, 3, 3), 1)
 [nn.AdaptiveMaxPool1D(3, True)(f(1, 2, 7)), F.adaptive_max_pool1d(ties(1, 2, 7), 2)]
 [nn.AdaptiveMaxPool2D(1)(ties(1, 2, 3, 3)), F.adaptive_max_pool2d(f(1, 1, 5, 3), [3, None], True)]
