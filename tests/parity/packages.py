@@ -9,6 +9,7 @@ from parity.oracle import cache_folder
 
 # With only what their models need. Their own lists would bring OpenCV, SciPy and an older NumPy.
 PACKAGES = {
+    "paddleclas": ("2.6.0", "PyYAML==6.0.2", "six==1.17.0"),
     "paddledet": ("2.6.0", "PyYAML==6.0.2", "six==1.17.0"),
     "paddleseg": ("2.8.0", "PyYAML==6.0.2", "six==1.17.0"),
     "paddlenlp": ("2.8.1", "six==1.17.0"),
