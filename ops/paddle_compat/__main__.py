@@ -1,4 +1,4 @@
-"""The command line: python -m paddle_compat audit, recorder, inspect or convert."""
+"""The command line: python -m paddle_compat audit, recorder, inspect, convert or port."""
 
 import argparse
 import os
@@ -80,13 +80,18 @@ def main() -> None:
     )
     command.add_argument("--opset", type=int, help="ONNX's version of its operators; by default 20")
 
+    command = add("port", "Rewrite Paddle source so that it runs on paddle_compat.")
+    command.add_argument("source", type=os.path.expanduser, help="a Python file, or a folder")
+    command.add_argument("out", type=os.path.expanduser, help="a new file, or a new or empty folder")
+    command.add_argument("--version", default="2.6", help="the Paddle release that it was run with")
+
     options = parser.parse_args()
     if options.command == "audit":
         _audit(auditing, options)
     elif options.command == "recorder":
         sys.stdout.write(Path(recorder_path()).read_text())
     else:
-        _run_on_model(options)
+        _run(options)
 
 
 def _audit(command: argparse.ArgumentParser, options: argparse.Namespace) -> None:
@@ -114,10 +119,10 @@ def _show(report: Report) -> None:
         print(report, flush=True)
 
 
-def _run_on_model(options: argparse.Namespace) -> None:
+def _run(options: argparse.Namespace) -> None:
     try:
-        lines = _inspect(options) if options.command == "inspect" else _convert(options)
-        _console.show(lines, sys.stdout)
+        command = {"inspect": _inspect, "convert": _convert, "port": _port}[options.command]
+        _console.show(command(options), sys.stdout)
     except BrokenPipeError:  # as with `| head`; silence stdout, which Python flushes as it ends
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except KeyboardInterrupt:
@@ -127,7 +132,13 @@ def _run_on_model(options: argparse.Namespace) -> None:
         sys.exit(1)
 
 
-# These two import protobuf and the converters, which a script under audit should not find loaded.
+# These import protobuf, the converters or libcst, which a script under audit should not find loaded.
+
+
+def _port(options: argparse.Namespace) -> list[str]:
+    from paddle_compat._commands import porting
+
+    return porting.port(options.source, options.out, options.version)
 
 
 def _inspect(options: argparse.Namespace) -> list[str]:

@@ -16,6 +16,7 @@ from parity.operators.port import SUBJECTS
 from parity.operators.suite import Operators
 from parity.optimizers.suite import Optimizers
 from parity.report import Report
+from parity.sources.suite import Sources
 
 SUITES = {
     "operators": Operators,
@@ -24,6 +25,7 @@ SUITES = {
     "optimizers": Optimizers,
     "converters": Converters,
     "models": Models,
+    "sources": Sources,
 }
 
 

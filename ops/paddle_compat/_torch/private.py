@@ -291,3 +291,8 @@ def unwritten_addresses(tensors: list[Tensor]) -> list[int] | None:
 def has_plain_data(tensor: Tensor) -> bool:
     dispatches = torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python)
     return not (dispatches or tensor.is_meta or tensor.is_nested)
+
+
+def swap_contents(first: Tensor, second: Tensor) -> None:
+    """Each Python object becomes the other tensor. torch.utils.swap_tensors refuses one in use."""
+    torch._C._swap_tensor_impl(first, second)

@@ -1,0 +1,377 @@
+"""Edits the uses of tensors' methods and properties. See Note [What the rewrite may assume].
+
+A use stays as it is if torch's attribute means the same for these arguments. Otherwise it becomes
+torch's own spelling, or Paddle's function if the receiver is a tensor for certain, or else goes
+through `as_paddle`.
+"""
+
+from collections.abc import Callable
+
+import libcst as cst
+
+from paddle_compat import _attributes, ported
+from paddle_compat._port import kinds, names, syntax
+from paddle_compat._port.edits import Edits
+from paddle_compat._port.kinds import Kind
+from paddle_compat._port.syntax import is_name, literal
+
+_FROM_SHAPES = Kind.NUMBER | Kind.SIZES  # in Paddle, `paddle.shape` gives tensors
+_CASTS = {"float32": "float", "float64": "double", "int64": "long", "int32": "int", "bool": "bool"}
+_ARRAY_PACKAGES = {"numpy", "cv2", "PIL", "scipy"}
+_OPERATIONS = (cst.BinaryOperation, cst.Comparison, cst.ComparisonTarget)
+_DECAY_FUNCTION = "apply_decay_param_fun"
+
+
+def edit(edits: Edits, node: cst.CSTNode) -> None:
+    if isinstance(node, cst.Attribute) and node in edits.facts.kinds:  # and not in an import
+        _edit_attribute(edits, node)
+    elif isinstance(node, cst.Call) and is_name(node.func, "getattr", "setattr", "hasattr"):
+        _edit_lookup(edits, node)
+    elif isinstance(node, cst.Arg) and is_name(node.keyword, _DECAY_FUNCTION):
+        _edit_decay_function(edits, node.value)
+    elif isinstance(node, cst.DictElement) and literal(node.key) == _DECAY_FUNCTION:
+        _edit_decay_function(edits, node.value)
+    elif isinstance(node, cst.Assign) and isinstance(item := node.targets[0].target, cst.Subscript):
+        if literal(getattr(item.slice[0].slice, "value", None)) == _DECAY_FUNCTION:
+            _edit_decay_function(edits, node.value)
+
+
+def _edit_decay_function(edits: Edits, value: cst.CSTNode) -> None:
+    if not is_name(value, "None"):
+        edits.wrap(value, "by_variable_name")
+
+
+def _is_method(edits: Edits, name: str) -> bool:
+    is_newer = name in _attributes.METHODS_SINCE_3 and not edits.is_paddle_2
+    return is_newer or name in _attributes.METHODS
+
+
+def _edit_lookup(edits: Edits, node: cst.Call) -> None:
+    """`getattr(x, "split")`, and the same with a name that is computed."""
+    given = syntax.positional(node)
+    if len(given) >= 2 and edits.facts.kind(given[0]).may_be(Kind.TENSOR):
+        name = literal(given[1])
+        if name is None or name in _attributes.PROPERTIES or _is_method(edits, name):
+            edits.wrap(given[0], "as_paddle")
+
+
+def _edit_attribute(edits: Edits, node: cst.Attribute) -> None:
+    facts, name = edits.facts, node.attr.value
+    receiver, call = facts.kind(node.value), facts.call_of(node)
+    if call and name in ("parameters", "named_parameters", "state_dict", "set_state_dict"):
+        _edit_state(edits, node, call)
+    elif receiver.is_only(_FROM_SHAPES):
+        if call and (_is_method(edits, name) or name in _attributes.SAME):
+            edits.wrap(node.value, "as_paddle")
+    elif not receiver.may_be(Kind.TENSOR):
+        return
+    elif name in _attributes.PROPERTIES:
+        if not call:
+            _edit_property(edits, node)
+    elif _is_method(edits, name):
+        _edit_method(edits, node, call)
+    elif receiver.is_only(Kind.TENSOR):
+        is_private = name.startswith("_") and not name.endswith("__") and call
+        if is_private or name in _attributes.INTERNALS:
+            edits.report(node, f"lacks the tensor attribute {name}")
+            if node not in facts.stores:
+                edits.wrap(node.value, "as_paddle")
+
+
+def _edit_state(edits: Edits, node: cst.Attribute, call: cst.Call) -> None:
+    """An optimizer's state has another form here, and a layer's parameters lack its statistics."""
+    facts = edits.facts
+    if isinstance(node.value, cst.Call) and is_name(node.value.func, "super"):
+        return
+    taker = facts.call_taking(call)
+    # Our own functions take a layer's tensors as it lists them.
+    goes_to_us = taker is not None and (
+        facts.paddle_path(taker.func) is not None
+        or (syntax.dotted(taker.func) or "").endswith("set_state_dict")
+        or is_name(getattr(facts.parents[call], "keyword", None), "parameters")
+    )
+    if _is_optimizer(node.value) or not (goes_to_us or node.attr.value == "set_state_dict"):
+        edits.wrap(node.value, "as_paddle")
+
+
+def _is_optimizer(node: cst.CSTNode) -> bool:
+    """By its name. One that is missed keeps torch's form of the state, and refuses Paddle's."""
+    return "opt" in syntax.code(node).lower()
+
+
+def _rename(edits: Edits, node: cst.Attribute, name: str) -> None:
+    edits.change(node, lambda new: new.with_changes(attr=cst.Name(name)))
+
+
+def _edit_property(edits: Edits, node: cst.Attribute) -> None:
+    facts, name = edits.facts, node.attr.value
+    is_tensor = facts.kind(node.value).is_only(Kind.TENSOR)
+    if node in facts.stores:
+        if name in ("shape", "size", "data", "place") or _rebinds(edits, node):
+            return
+    elif name == "shape":
+        if _takes_any_sequence(edits, node):
+            return
+        if is_tensor:
+            edits.change(node, lambda new: syntax.call_on("list", new))
+            return
+    elif name == "size" and is_tensor:
+        _rename(edits, node, "numel")
+        edits.change(node, lambda new: syntax.in_place_of(new, cst.Call(syntax.bare(new))))
+        return
+    elif name == "data" and not edits.is_paddle_2:
+        return
+    edits.wrap(node.value, "as_paddle")
+
+
+def _takes_any_sequence(edits: Edits, node: cst.CSTNode) -> bool:
+    """Whether a shape is used so that torch's tuple serves as well as Paddle's list."""
+    facts = edits.facts
+    user = facts.parents[node]
+    if isinstance(user, cst.Subscript):
+        is_slice = isinstance(user.slice[0].slice, cst.Slice)
+        return user not in facts.stores and (not is_slice or _takes_any_sequence(edits, user))
+    if isinstance(user, cst.Assign):
+        return all(isinstance(each.target, syntax.DISPLAYS) for each in user.targets)
+    if isinstance(user, (cst.For, cst.CompFor, cst.StarredElement, cst.FormattedStringExpression)):
+        return True
+    if isinstance(user, cst.Comparison | cst.ComparisonTarget):
+        return False
+    call = facts.call_taking(node)
+    if call is None:
+        return False
+    path = facts.paths.get(call.func, "")
+    method = call.func.attr.value if isinstance(call.func, cst.Attribute) else ""
+    return (
+        bool(getattr(user, "star", ""))
+        or path.startswith(("paddle.", "numpy.", "math."))
+        or is_name(call.func, "len", "list", "tuple", "zip", "enumerate", "min", "max", "print")
+        or method in ("reshape", "expand", "broadcast_to", "tile", "format")
+    )
+
+
+def _rebinds(edits: Edits, node: cst.Attribute) -> bool:
+    """Writes `x = x.detach()` for `x.stop_gradient = True`, if no other name can see `x`."""
+    facts = edits.facts
+    statement = facts.parents[facts.parents[node]]
+    if not (
+        isinstance(node.value, cst.Name)
+        and _stops_gradient(statement, node)
+        and not facts.kind(node.value).may_be(Kind.SHARED)
+    ):
+        return False
+    name = node.value.value
+    # If the gradient is ever let through again, the tensor has to remember where it came from.
+    for other in facts.stores:
+        if syntax.dotted(other) == syntax.dotted(node) and facts.function(other) is facts.function(node):
+            if not _stops_gradient(facts.parents[facts.parents[other]], other):
+                return False
+    target, value = cst.AssignTarget(cst.Name(name)), syntax.expression(f"{name}.detach()")
+    edits.change(statement, lambda new: new.with_changes(targets=[target], value=value))
+    return True
+
+
+def _stops_gradient(statement: cst.CSTNode, target: cst.CSTNode) -> bool:
+    if not (isinstance(statement, cst.Assign) and len(statement.targets) == 1):
+        return False
+    is_flag = isinstance(target, cst.Attribute) and target.attr.value == "stop_gradient"
+    return is_flag and statement.targets[0].target is target and is_name(statement.value, "True")
+
+
+def _edit_method(edits: Edits, node: cst.Attribute, call: cst.Call | None) -> None:
+    facts, name = edits.facts, node.attr.value
+    is_tensor = facts.kind(node.value).is_only(Kind.TENSOR)
+    if node in facts.stores:
+        return
+    if call is None:  # as in `map(x.clip, bounds)`, but more often some other object's field
+        if is_tensor or name in kinds.ARRAY_METHODS or name in ("split", "gather", "sort"):
+            edits.wrap(node.value, "as_paddle")
+        return
+    if not is_tensor and _is_another_types(edits, node, call):
+        return
+    if not syntax.has_stars(call) and name in _NATIVE and _NATIVE[name](edits, node, call):
+        return
+    name = "cast" if name == "astype" else name
+    is_ours = hasattr(ported.PaddleTensor, name)
+    if not (is_ours or names.exists(f"paddle.tensor.{name}")):
+        condition = "" if is_tensor else ", which matters if this is a tensor"
+        edits.report(node, f"lacks the tensor method {name}{condition}")
+    elif is_tensor and edits.has_paddle and _is_one_line(node) and not is_ours and names.exists(f"paddle.{name}"):
+        edits.change(call, lambda new: _as_function(new, f"paddle.{name}"))
+        return
+    edits.wrap(node.value, "as_paddle")
+
+
+def _is_one_line(node: cst.CSTNode) -> bool:
+    return "\n" not in syntax.code(node)
+
+
+def _as_function(call: cst.Call, function: str) -> cst.BaseExpression:
+    assert isinstance(call.func, cst.Attribute)
+    new = syntax.call_on(function, call.func.value, call.args)
+    if call.args and not call.whitespace_before_args.empty:  # the arguments start on the next line
+        comma = cst.Comma(whitespace_after=call.whitespace_before_args)
+        new = new.with_changes(args=[new.args[0].with_changes(comma=comma), *new.args[1:]])
+    return syntax.in_place_of(call, new)
+
+
+def _is_another_types(edits: Edits, node: cst.Attribute, call: cst.Call) -> bool:
+    """Whether the call would make no sense on a tensor, or would raise on one of torch's."""
+    name, given = node.attr.value, syntax.positional(call)
+    if name == "split":
+        return not call.args or (bool(given) and isinstance(literal(given[0]), str))
+    if name == "sort":
+        return isinstance(edits.facts.parents[call], cst.Expr)
+    if name == "clear_grad":
+        return _is_optimizer(node.value)
+    if name == "scale":
+        return "scaler" in syntax.code(node.value).lower()
+    return name in ("values", "indices") or (name == "add" and isinstance(edits.facts.parents[call], cst.Expr))
+
+
+# Each of these says whether torch's own method serves, and edits its spelling if need be.
+_Rule = Callable[[Edits, cst.Attribute, cst.Call], bool]
+
+
+def _only(call: cst.Call, keyword: str = "") -> cst.BaseExpression | None:
+    """The argument of a call that has one, by position or with this keyword."""
+    if len(call.args) == 1 and (call.args[0].keyword is None or is_name(call.args[0].keyword, keyword)):
+        return call.args[0].value
+    return None
+
+
+def _drop_keyword(edits: Edits, call: cst.Call) -> None:
+    default = cst.MaybeSentinel.DEFAULT
+    edits.change(call.args[0], lambda new: new.with_changes(keyword=None, equal=default))
+
+
+def _reshape(edits: Edits, node: cst.Attribute, call: cst.Call) -> bool:
+    """In Paddle a 0 copies a size. One that is computed makes torch raise."""
+    shape = _only(call, "shape")
+    if isinstance(shape, syntax.DISPLAYS):
+        return all(literal(each.value) != 0 for each in shape.elements)
+    is_shape = isinstance(shape, cst.Attribute) and shape.attr.value == "shape"
+    return is_shape or len(syntax.positional(call)) > 1
+
+
+def _transpose(edits: Edits, node: cst.Attribute, call: cst.Call) -> bool:
+    if len(syntax.positional(call)) > 1 or not call.args:
+        return True
+    order = _only(call, "perm")
+    if not (isinstance(order, syntax.DISPLAYS) and order.elements):
+        return False
+    if not (call.args[0].keyword or _is_likely_a_tensor(edits, node.value)):
+        return False
+    _rename(edits, node, "permute")
+    if not _is_one_line(order) or any(isinstance(n, cst.StarredElement) for n in order.elements):
+        _drop_keyword(edits, call)
+        return True
+
+    def spread(new: cst.Call) -> cst.Call:
+        last = new.args[0]
+        *axes, end = [each.value for each in last.value.elements]  # type: ignore[attr-defined]
+        final = cst.Arg(end, comma=last.comma, whitespace_after_arg=last.whitespace_after_arg)
+        return new.with_changes(args=[*map(cst.Arg, axes), final])
+
+    edits.change(call, spread)
+    return True
+
+
+def _is_likely_a_tensor(edits: Edits, node: cst.CSTNode) -> bool:
+    """For a method that an array has too. A layer's `forward` is not given arrays."""
+    facts = edits.facts
+    if not facts.kind(node).may_be(Kind.ARRAY):
+        return True
+    function = facts.function(node)
+    if function not in facts.with_tensors:
+        return False
+    inside = list(syntax.descendants(function))
+    makes_arrays = any(facts.kind(each).is_only(Kind.ARRAY | Kind.NUMBER) and facts.kind(each).may_be(Kind.ARRAY) for each in inside)
+    is_forward = is_name(getattr(function, "name", None), "forward")
+    return not makes_arrays and (is_forward or not facts.imported & _ARRAY_PACKAGES)
+
+
+def _flatten(edits: Edits, node: cst.Attribute, call: cst.Call) -> bool:
+    for each in call.args:
+        if each.keyword and each.keyword.value in ("start_axis", "stop_axis"):
+            name = cst.Name("start_dim" if each.keyword.value == "start_axis" else "end_dim")
+            edits.change(each, lambda new, name=name: new.with_changes(keyword=name))
+    return True
+
+
+def _reduction(edits: Edits, node: cst.Attribute, call: cst.Call) -> bool:
+    """torch takes `axis` for `dim`. It has no `keepdim` without one, and no dtypes by name."""
+    given, named = syntax.positional(call), syntax.keywords(call)
+    axis = given[0] if given else named.get("axis")
+    if not call.args:
+        return True
+    return len(given) <= 1 and named.keys() <= {"axis", "keepdim"} and _is_plain_axis(edits, axis)
+
+
+def _is_plain_axis(edits: Edits, axis: cst.CSTNode | None) -> bool:
+    if isinstance(axis, syntax.DISPLAYS):
+        return bool(axis.elements)
+    return axis is not None and edits.facts.kind(axis).is_only(Kind.INT)
+
+
+def _one_axis(edits: Edits, node: cst.Attribute, call: cst.Call) -> bool:
+    axis = _only(call, "axis")
+    if axis is None:
+        return not call.args
+    return edits.facts.kind(axis).is_only(Kind.INT)
+
+
+def _tile(edits: Edits, node: cst.Attribute, call: cst.Call) -> bool:
+    return isinstance(_only(call), syntax.DISPLAYS)
+
+
+def _one_operand(edits: Edits, node: cst.Attribute, call: cst.Call) -> bool:
+    return _only(call) is not None
+
+
+def _no_arguments(edits: Edits, node: cst.Attribute, call: cst.Call) -> bool:
+    return not call.args
+
+
+def _pow(edits: Edits, node: cst.Attribute, call: cst.Call) -> bool:
+    """Paddle casts the exponent of an integer tensor to an integer."""
+    exponent = _only(call)
+    is_whole = isinstance(literal(exponent), int)
+    return is_whole or (exponent is not None and not edits.facts.kind(node.value).may_be(Kind.INTEGERS))
+
+
+def _cast(edits: Edits, node: cst.Attribute, call: cst.Call) -> bool:
+    """Paddle copies even if the dtype stays. That cannot show if either tensor is never kept."""
+    facts, dtype = edits.facts, _only(call, "dtype")
+    taker = facts.call_taking(call)
+    is_unseen = (
+        isinstance(node.value, _OPERATIONS)
+        or isinstance(facts.parents[call], _OPERATIONS)
+        or (taker is not None and (facts.paddle_path(taker.func) or "_")[-1] != "_")
+    )
+    if not (is_unseen and facts.kind(node.value).is_only(Kind.TENSOR)):
+        return False
+    if isinstance(dtype, cst.Attribute) and dtype.attr.value == "dtype":
+        _rename(edits, node, "to")
+        return True
+    method = _CASTS.get(facts.dtype_name(dtype) or "")
+    if method is None or "#" in syntax.code(call):
+        return False
+    _rename(edits, node, method)
+    nothing = cst.SimpleWhitespace("")
+    edits.change(call, lambda new: new.with_changes(args=(), whitespace_before_args=nothing))
+    return True
+
+
+_NATIVE: dict[str, _Rule] = {
+    "reshape": _reshape,
+    "transpose": _transpose,
+    "flatten": _flatten,
+    "tile": _tile,
+    "pow": _pow,
+    "matmul": _one_operand,
+    **dict.fromkeys(["sum", "mean"], _reduction),
+    **dict.fromkeys(["squeeze", "unsqueeze", "argmax", "argmin"], _one_axis),
+    **dict.fromkeys(["item", "all", "any", "cuda"], _no_arguments),
+    **dict.fromkeys(["astype", "cast"], _cast),
+}

@@ -1,0 +1,1 @@
+"""One module for each toolkit. parity.sources says what it defines."""

@@ -1,0 +1,379 @@
+"""Paddle source that torch would run with another meaning, or not at all.
+
+Run in real Paddle, it prints each case's answer. The tests run its port, and expect the same.
+"""
+
+import json
+import zlib  # noqa: F401 (Paddle 2.6 crashes if its own copy is bound first)
+
+import numpy as np
+import paddle
+from paddle import nn
+
+CASES = {}
+
+
+def case(function):
+    CASES[function.__name__] = function
+    return function
+
+
+def plain(value):
+    """For JSON. A tensor or an array becomes its dtype, its shape and its elements."""
+    if isinstance(value, paddle.Tensor):
+        value = value.numpy()
+    if isinstance(value, np.ndarray):
+        return {"dtype": value.dtype.name, "shape": value.shape, "values": value.ravel().tolist()}
+    if isinstance(value, (list, tuple)):
+        return [plain(each) for each in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def matrix(trains=False):
+    values = [[0.5, -1.5, 2.5], [2.5, 0.25, 2.5]]
+    return paddle.to_tensor(values, stop_gradient=not trains)
+
+
+def unknown(value):
+    """Hides what a value is from the rewrite."""
+    return value
+
+
+# Augmented assignments
+
+
+@case
+def an_augmented_assignment_leaves_aliases_alone():
+    x = matrix()
+    known, hidden = x, unknown(x)
+    known += 1
+    hidden *= 2
+    hidden -= known - 1
+    hidden /= 2 * known
+    hidden **= 2
+    items = {"a": x, "b": [x]}
+    items["a"] += 3
+    items["b"][0] -= x + 1
+    return x, known, hidden, items["a"], items["b"]
+
+
+@case
+def an_augmented_assignment_changes_lists_and_arrays():
+    numbers, array = unknown([1]), unknown(np.ones(2))
+    aliases = numbers, array
+    numbers += unknown([2])
+    array *= unknown(3)
+    return aliases
+
+
+@case
+def an_augmented_assignment_evaluates_its_target_once():
+    keys, totals = iter("ab"), {"a": matrix(), "b": matrix()}
+    before = totals["a"]
+    totals[next(keys)] += 1
+    return totals["a"], totals["b"], before, next(keys)
+
+
+@case
+def an_augmented_assignment_writes_into_part_of_a_tensor():
+    x, counts = matrix(), paddle.arange(4).reshape([2, 2])
+    alias = x
+    x[:, 0] *= 2
+    x[1] += 1
+    counts[:, 1] /= 2
+    return alias, counts
+
+
+@case
+def an_augmented_assignment_keeps_what_backward_needs():
+    x = matrix(trains=True)
+    y = unknown(paddle.exp(x))
+    y += 1
+    y.sum().backward()
+    return x.grad
+
+
+# stop_gradient
+
+
+def stop(tensor):
+    tensor.stop_gradient = True
+
+
+@case
+def stop_gradient_reaches_aliases_and_spares_earlier_uses():
+    x = matrix(trains=True)
+    y, view, item = x * 2, (x * 3).reshape([6]), x * 5
+    earlier = (y * y).sum() + (view * view).sum()
+    stop(y)
+    stop(view)
+    for each in [item]:
+        each.stop_gradient = True
+    (earlier + (y * x).sum() + view.sum() + item.sum()).backward()
+    return x.grad, y.stop_gradient, earlier.stop_gradient
+
+
+@case
+def stop_gradient_reaches_a_list_that_holds_the_tensor():
+    x = matrix(trains=True)
+    y = x * 2
+    held = [y]
+    y.stop_gradient = True
+    z = x * 3
+    z.stop_gradient = True
+    (held[0] * x + z * x).sum().backward()
+    return x.grad
+
+
+@case
+def stop_gradient_can_be_undone():
+    x, leaf = matrix(trains=True), matrix()
+    y = x * 2
+    y.stop_gradient = True
+    y.stop_gradient = False
+    leaf.stop_gradient = False
+    (y * leaf).sum().backward()
+    return x.grad, leaf.grad
+
+
+@case
+def a_frozen_parameter_gets_no_gradient():
+    layer = nn.Linear(3, 2)
+    layer.weight.trainable = False
+    layer(matrix()).sum().backward()
+    return layer.weight.grad, layer.weight.stop_gradient, layer.bias.trainable, layer.bias.grad
+
+
+@case
+def data_passes_gradients_in_paddle_2():
+    x = matrix(trains=True)
+    (x.data * x).sum().backward()
+    return x.grad
+
+
+# Shapes and sizes
+
+
+@case
+def a_shape_is_a_list():
+    x = unknown(matrix())
+    shape = x.shape
+    shape[0] = 7
+    return x.shape == [2, 3], x.shape[1:] + [4], matrix().shape[::-1] == [3, 2], shape, x.size  # noqa: RUF005
+
+
+@case
+def paddle_shape_gives_sizes():
+    x = matrix()
+    rows, columns = paddle.shape(x)[0], paddle.shape(x)[1]
+    return x.reshape([columns, rows]), columns.astype("float32") / 2, paddle.zeros(paddle.shape(x))
+
+
+@case
+def a_zero_in_a_shape_copies_the_size():
+    shape = [0, 3, 1]
+    return matrix().reshape([0, -1]), unknown(matrix()).reshape(shape)
+
+
+# Dtypes
+
+
+def weighted(labels, weights):
+    return paddle.sum(labels * weights)
+
+
+@case
+def integers_on_the_left_keep_their_dtype():
+    counts, halves = paddle.to_tensor([2, 3]), paddle.to_tensor([0.5, 2.5])
+    total = unknown(counts)
+    total += halves
+    mixed = counts * halves, counts / (halves + 1), counts < halves + 1, weighted(counts, halves)
+    return mixed, total, halves * counts
+
+
+@case
+def integers_with_numbers_give_floats():
+    counts = paddle.to_tensor([-7, 3])
+    return counts * 0.5, counts / 2, counts // 2, counts % 2, counts.pow(2), counts > 2.5
+
+
+@case
+def astype_always_copies():
+    x = matrix()
+    known, hidden = x.astype("float32"), unknown(x).astype(paddle.float32)
+    known[0] = 9
+    hidden[1] = 9
+    return x, known, hidden, (x > 0).astype("int64") + 1, paddle.sum(x.cast("float64"))
+
+
+@case
+def numpy_copies_and_needs_no_detach():
+    x = matrix(trains=True)
+    x.numpy()[0] = 9
+    return x, unknown(x).item(4), x.item(0, 1)
+
+
+# Layers
+
+
+class Dotted(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.conv = self.add_sublayer("block.0", nn.Conv2D(4, 4, 3, groups=2))
+        self.add_sublayer("norm.0", nn.BatchNorm2D(4, weight_attr=paddle.ParamAttr(name="gain")))
+        self.table = paddle.ones([2])
+        self.register_buffer("table", paddle.zeros([2]))
+
+
+@case
+def names_may_have_dots():
+    layer = Dotted()
+    return sorted(layer.state_dict()), sorted(name for name, _ in layer.named_sublayers())
+
+
+@case
+def parameters_include_statistics_and_have_names():
+    with paddle.utils.unique_name.guard():
+        layer = nn.Sequential(Dotted(), nn.Linear(2, 2))
+    listed = [(key, p.name, p.stop_gradient) for key, p in layer.named_parameters()]
+    return listed, len(layer.parameters())
+
+
+@case
+def unfreezing_everything_leaves_statistics_alone():
+    norm = nn.BatchNorm1D(3)
+    for parameter in norm.parameters():
+        parameter.stop_gradient = False
+    norm(matrix()).sum().backward()
+    return norm._mean, norm.bias.grad
+
+
+@case
+def a_state_dict_holds_the_parameters_themselves():
+    layer = nn.Linear(3, 2)
+    for value in layer.state_dict().values():
+        value.stop_gradient = True
+        value.set_value(np.ones(value.shape, "float32"))
+    return layer.weight.stop_gradient, layer(matrix())
+
+
+@case
+def decay_goes_by_a_parameters_name():
+    layer = nn.Linear(3, 2)
+    for parameter in layer.parameters():
+        parameter.set_value(paddle.ones_like(parameter))
+    optimizer = paddle.optimizer.AdamW(
+        0.5,
+        parameters=layer.parameters(),
+        weight_decay=1.0,
+        apply_decay_param_fun=lambda name: not name.endswith(".b_0"),
+    )
+    layer(matrix()).sum().backward()
+    optimizer.step()
+    return layer.weight, layer.bias
+
+
+@case
+def private_fields_can_be_read():
+    layer = Dotted()
+    return layer.conv._groups, layer.conv._kernel_size, layer.table
+
+
+# Methods
+
+
+@case
+def getattr_finds_paddles_method():
+    x, name = matrix(), unknown("max")
+    setattr(x, "stop_gradient", False)  # noqa: B010
+    parts = getattr(x, "split")(3, axis=1)  # noqa: B009
+    largest = unknown(x).max
+    return parts, getattr(x, name)(1), largest(0), hasattr(x, "astype"), x.stop_gradient
+
+
+@case
+def a_slice_may_step_backward():
+    x = paddle.arange(24).reshape([2, 3, 4])
+    y = paddle.zeros([4], "int64")
+    y[::-1] = x[0, 0]
+    return x[::-1], x[..., 3:0:-2], x[None, 1, ::-1, 1:], x[:, -1:-9:-1, 0], y, unknown("ab")[::-1]
+
+
+@case
+def a_nested_list_indexes_one_axis():
+    return matrix()[[[0, 1], [1, 1]]]
+
+
+@case
+def methods_of_the_same_name_and_another_meaning():
+    x, index = unknown(matrix()), paddle.to_tensor([1, 0])
+    return [
+        *(x.max(1), x.min(axis=0), x.split(3, 1), x.gather(index), x.round(), x.sort(1)),
+        *(x.median(1), x.equal(x), x.numel(), x.cumsum(), x.sum(1, "float64"), x.flip(0)),
+        *(x.argsort(1), x.topk(1, axis=0), x.unsqueeze([0, 2]), x.dot(x), x.prod(), x.norm(1)),
+        *(x.scatter(index, x), x.index_select(index, 1), x.chunk(3, 1), x.unique(), x.t()),
+    ]
+
+
+@case
+def ties_and_bounds_get_paddles_gradient():
+    x = matrix(trains=True)
+    (x.max(1).sum() + unknown(x).clip(0.5, 2.5).sum() + x.maximum(x.detach()).sum()).backward()
+    return x.grad
+
+
+@case
+def torchs_own_spellings_mean_the_same():
+    x = paddle.arange(12, dtype="float32").reshape([2, 3, 2]) % 5
+    counts = x.astype("int32")
+    return [
+        *(x.transpose([2, 0, 1]), x.transpose(perm=[1, 0, 2]), x.reshape(shape=[-1, 4])),
+        *(x.flatten(), x.flatten(1), x.flatten(start_axis=0, stop_axis=1), x.tile([2, 1])),
+        *(x.sum(), x.sum(-1), x.sum(axis=[0, 2], keepdim=True), x.mean((0, 1)), x.mean(axis=1)),
+        *(counts.sum(0), (x > 1).sum(), x.unsqueeze(-1), x.unsqueeze(axis=1).squeeze()),
+        *(x.squeeze(0), x[:1].squeeze(axis=0), x.argmax(), x.argmax(1), x.argmin(axis=-1)),
+        *(x.pow(2), x.pow(0.5), x.matmul(x[0].t()), (x > 0).all(), (x > 0).any(), x.size),
+    ]
+
+
+@case
+def methods_that_are_left_alone():
+    x = paddle.to_tensor([[0.25, 0.5], [0.75, 0.125]])
+    return [
+        *(x.T, x.abs(), x.acos(), (x + 1).acosh(), x.asin(), x.asinh(), x.atan(), x.atanh()),
+        *(x[None].bmm(x[None]), x.ceil(), x.clone(), x.contiguous(), x.cos(), x.cosh(), x.cpu()),
+        *(x.detach(), x.dim(), x.dtype == paddle.float32, x.element_size(), x.erf(), x.exp()),
+        *(x.expm1(), x.floor(), x.grad, x.grad_fn, x.is_contiguous(), x.is_floating_point()),
+        *(x.is_leaf, x.isfinite(), x.isinf(), x.isnan(), x.log(), x.log10(), x.log1p(), x.log2()),
+        *(x.logical_not(), x.ndim, x.ndimension(), x.neg(), x.reciprocal(), x.rsqrt(), x.t()),
+        *(x.sigmoid(), x.sin(), x.sinh(), x.sqrt(), x.square(), x.tan(), x.tanh(), x.tolist()),
+    ]
+
+
+@case
+def arrays_and_strings_keep_their_own_methods():
+    array, text = unknown(np.arange(6.0).reshape(2, 3)), unknown("a,b")
+    numbers = unknown([2, 1])
+    numbers.sort()
+    methods = array.max(1), array.transpose([1, 0]), array.astype("int32"), array.clip(1, 2)
+    return methods, array.size, array.shape == (2, 3), text.split(unknown(",")), numbers
+
+
+@case
+def backward_starts_from_many_elements():
+    x = matrix(trains=True)
+    (x * x).backward()
+    first = x.gradient()
+    x.clear_grad()
+    return first, x.grad
+
+
+def answer(function):
+    try:
+        return plain(function())
+    except (TypeError, ValueError) as error:  # Paddle 3 refuses to mix dtypes
+        return {"refused": str(error)[:60]}
+
+
+if __name__ == "__main__":
+    print(json.dumps({name: answer(function) for name, function in CASES.items()}))
