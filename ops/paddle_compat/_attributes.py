@@ -14,7 +14,7 @@ def _names(text: str) -> frozenset[str]:
 SAME = _names("""
     T abs acos acosh asin asinh atan atanh bfloat16 bmm bool byte cdouble ceil cfloat char clone
     contiguous cos cosh cpu detach device dim double dtype element_size erf exp expm1 float floor
-    get_device grad grad_fn half int is_contiguous is_cuda is_floating_point is_leaf isfinite isinf
+    get_device grad half int is_contiguous is_cuda is_floating_point is_leaf isfinite isinf
     isnan itemsize log log10 log1p log2 logical_not long mT narrow ndim ndimension neg new_empty
     new_full new_ones new_zeros permute reciprocal register_hook repeat requires_grad requires_grad_
     rsqrt short sigmoid sin sinh softmax sqrt square stride t tan tanh tolist type_as
@@ -32,7 +32,7 @@ PROPERTIES = _names("""
 
 # Properties that tell of Paddle's insides. Other objects often have these names.
 INTERNALS = _names("""
-    block dist_attr do_model_average from_tensor grad_ inplace_version is_distributed layout
+    block dist_attr do_model_average from_tensor grad_ grad_fn inplace_version is_distributed layout
     num_shard offset placements process_mesh strides type
 """)
 

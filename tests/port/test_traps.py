@@ -16,26 +16,12 @@ ANSWERED = [
 ]
 
 
-def assert_same(ours, theirs, place="the answer"):
-    assert type(ours) is type(theirs), f"{place} is {ours}, not {theirs}"
-    if isinstance(theirs, dict):
-        assert ours.keys() == theirs.keys(), place
-        for key in theirs:
-            assert_same(ours[key], theirs[key], f"{place}'s {key}")
-    elif isinstance(theirs, list):
-        assert len(ours) == len(theirs), f"{place} is {ours}, not {theirs}"
-        for number, pair in enumerate(zip(ours, theirs, strict=True)):
-            assert_same(*pair, f"{place}[{number}]")
-    else:
-        assert ours == (pytest.approx(theirs, 1e-5) if type(theirs) is float else theirs), place
-
-
 @pytest.mark.parametrize(("release", "name"), ANSWERED)
 def test_the_port_gives_paddles_answer(release, name, device):
     with program_defaults(device=device):
         traps = porting.run_ported(porting.TRAPS.read_text(), release)
         ours = json.loads(json.dumps(traps.plain(traps.CASES[name]())))
-    assert_same(ours, RECORDED[release][name])
+    porting.assert_same(ours, RECORDED[release][name])
 
 
 def test_paddle_2_has_answered_every_case():

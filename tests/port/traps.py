@@ -275,7 +275,8 @@ def decay_goes_by_a_parameters_name():
 
 @case
 def private_fields_can_be_read():
-    layer = Dotted()
+    with paddle.utils.unique_name.guard():
+        layer = Dotted()
     return layer.conv._groups, layer.conv._kernel_size, layer.table
 
 
@@ -343,7 +344,7 @@ def methods_that_are_left_alone():
         *(x.T, x.abs(), x.acos(), (x + 1).acosh(), x.asin(), x.asinh(), x.atan(), x.atanh()),
         *(x[None].bmm(x[None]), x.ceil(), x.clone(), x.contiguous(), x.cos(), x.cosh(), x.cpu()),
         *(x.detach(), x.dim(), x.dtype == paddle.float32, x.element_size(), x.erf(), x.exp()),
-        *(x.expm1(), x.floor(), x.grad, x.grad_fn, x.is_contiguous(), x.is_floating_point()),
+        *(x.expm1(), x.floor(), x.grad, x.is_contiguous(), x.is_floating_point()),
         *(x.is_leaf, x.isfinite(), x.isinf(), x.isnan(), x.log(), x.log10(), x.log1p(), x.log2()),
         *(x.logical_not(), x.ndim, x.ndimension(), x.neg(), x.reciprocal(), x.rsqrt(), x.t()),
         *(x.sigmoid(), x.sin(), x.sinh(), x.sqrt(), x.square(), x.tan(), x.tanh(), x.tolist()),

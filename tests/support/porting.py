@@ -11,6 +11,9 @@ import tempfile
 import textwrap
 import types
 
+import pytest
+
+import paddle_compat
 from paddle_compat._port.source import port_source
 from parity import oracle
 from support import process
@@ -18,6 +21,7 @@ from support import process
 TRAPS = process.ROOT / "tests/port/traps.py"
 EXAMPLE = process.ROOT / "examples/port/train.py"
 RECORDING = process.ROOT / "tests/data/port.json"
+STEPS = process.ROOT / "tests/data/recordings/ported.rec"  # of the example, for `compare`
 RELEASES = ("2.6.2", "3.3.1")
 
 
@@ -52,11 +56,34 @@ def paddles_traps(release):
     return json.loads(in_paddle(release, TRAPS).splitlines()[-1])
 
 
+def assert_same(ours, theirs, place="the answer"):
+    assert type(ours) is type(theirs), f"{place} is {ours}, not {theirs}"
+    if isinstance(theirs, dict):
+        assert ours.keys() == theirs.keys(), place
+        for key in theirs:
+            assert_same(ours[key], theirs[key], f"{place}'s {key}")
+    elif isinstance(theirs, list):
+        assert len(ours) == len(theirs), f"{place} is {ours}, not {theirs}"
+        for number, pair in enumerate(zip(ours, theirs, strict=True)):
+            assert_same(*pair, f"{place}[{number}]")
+    else:
+        assert ours == (pytest.approx(theirs, 1e-5) if type(theirs) is float else theirs), place
+
+
 def recorded():
     return json.loads(RECORDING.read_text())
 
 
+RECORD_STEPS = f"""
+import runpy, sys
+example, recorder = map(runpy.run_path, [{str(EXAMPLE)!r}, {paddle_compat.recorder_path()!r}])
+model, optimizer, _ = example["build"]()
+batches = list(example["DataLoader"](example["Patches"](), batch_size=2))[:2]
+recorder["record"](sys.argv[1], model, list(map(tuple, batches)), example["loss_fn"], optimizer)
+"""
+
 if __name__ == "__main__":
+    in_paddle(RELEASES[0], "-c", RECORD_STEPS, STEPS)
     with tempfile.TemporaryDirectory() as folder:
         losses = losses_in(in_paddle(RELEASES[0], EXAMPLE, folder))
     answers = {"losses": losses, **{release: paddles_traps(release) for release in RELEASES}}

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from paddle_compat._param_attr import non_negative
 from paddle_compat.nn._clip import Clipper, one_for_each, squared_norms
-from paddle_compat.nn._parameters import Settings
+from paddle_compat.nn._parameters import Settings, variable_name
 from paddle_compat.optimizer._base import Decay, Group, Optimizer, Rate
 from paddle_compat.optimizer._batch import (
     Batch,
@@ -23,6 +23,9 @@ from paddle_compat.optimizer._batch import (
 )
 from paddle_compat.optimizer._groups import Parameters
 from paddle_compat.optimizer._numbers import as_attribute, checked_option
+
+# Marks an `apply_decay_param_fun` of ported source, which knows a parameter by Paddle's `name`.
+TAKES_VARIABLE_NAMES = "takes_variable_names"
 
 
 class _WithMoments(Optimizer):
@@ -144,6 +147,8 @@ class AdamW(_WithMoments):
             ratio = non_negative(self._owner, "the result of lr_ratio", lr_ratio(parameter))
             rules = rules._replace(lr_multiplier=rules.lr_multiplier * as_attribute(ratio))
         if decays := self._function("apply_decay_param_fun"):
+            if getattr(decays, TAKES_VARIABLE_NAMES, False):
+                name = variable_name(parameter)
             if name is None:
                 raise ValueError(
                     f"{self._prefix}apply_decay_param_fun needs the parameters' names; pass "

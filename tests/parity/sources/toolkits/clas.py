@@ -54,6 +54,7 @@ _LEGENDARY = """
     swin_transformer  SwinTransformer_tiny_patch4_window7_224  224  1
     vgg               VGG11                                    224  1
 """
+# swin_transformer_v2 is left out, because its forward raises a NameError in Paddle too.
 _ZOO = """
     adaface_ir_net    AdaFace_IR_18                            112  4   input_size=(112, 112)
     alexnet           AlexNet                                  224  1
@@ -78,7 +79,7 @@ _ZOO = """
     inception_v4      InceptionV4                              139  2
     levit             LeViT_128S                               224  4
     micronet          MicroNet_M0                              64   8
-    mixnet            MixNet_S                                 64   4
+    mixnet            MixNet_S                                 224  2
     mobilefacenet     MobileFaceNet                            112  4   num_features=16
     mobilenet_v2      MobileNetV2_x0_25                        64   4
     mobilenext        MobileNeXt_x0_35                         64   4
@@ -106,11 +107,10 @@ _ZOO = """
     squeezenet        SqueezeNet1_1                            64   2
     starnet           StarNet_S1                               64   4
     svtrnet           SVTR_tiny                                (48,320)  2
-    swin_transformer_v2 SwinTransformerV2_tiny_patch4_window8_256  256  1
     tinynet           TinyNet_E                                106  4
     tnt               TNT_small                                224  1
     twins             alt_gvt_small                            224  1
-    uniformer         UniFormer_small                          224  1
+    uniformer         UniFormer_small                          224  1   class_num=10, pretrained=False
     van               VAN_B0                                   64   4
     vision_transformer ViT_small_patch16_224                   224  1
     wideresnet        WideResNet                               32   4   widen_factor=2, depth=10, dropout=0.0, num_classes=10
