@@ -82,7 +82,9 @@ def main() -> None:
 
     command = add("port", "Rewrite Paddle source so that it runs on paddle_compat.")
     command.add_argument("source", type=os.path.expanduser, help="a Python file, or a folder")
-    command.add_argument("out", type=os.path.expanduser, help="a new file, or a new or empty folder")
+    command.add_argument(
+        "out", type=os.path.expanduser, help="a new file, or a new or empty folder"
+    )
     command.add_argument("--version", default="2.6", help="the Paddle release that it was run with")
 
     options = parser.parse_args()

@@ -17,17 +17,25 @@ from torch import Tensor
 
 from paddle_compat import _attributes, _defaults, device, tensor
 from paddle_compat._arguments import torch_dtype
-from paddle_compat._torch import private
 from paddle_compat._defaults import use_paddle_defaults
-from paddle_compat.nn import Layer, _parameters
+from paddle_compat._torch import private
 from paddle_compat._weights import pdopt
 from paddle_compat._weights.layouts import Entry
+from paddle_compat.nn import Layer, _parameters
 from paddle_compat.optimizer import Optimizer
-from paddle_compat.optimizer._base import SCHEDULE
 from paddle_compat.optimizer._adam import TAKES_VARIABLE_NAMES
+from paddle_compat.optimizer._base import SCHEDULE
 from paddle_compat.tensor import to_tensor
 
-__all__ = ["as_paddle", "by_variable_name", "keeps_dtype", "missing", "updated", "to_tensor", "use_paddle_defaults"]
+__all__ = [
+    "as_paddle",
+    "by_variable_name",
+    "keeps_dtype",
+    "missing",
+    "to_tensor",
+    "updated",
+    "use_paddle_defaults",
+]
 
 # Attributes that this module gives a tensor.
 _BEFORE_STOP = "_paddle_compat_before_stop"  # the tensor as it was before its gradient was stopped
@@ -142,7 +150,7 @@ class PaddleTensor:
             elif isinstance(each, (torch.dtype, np.dtype, type)) or _names_a_dtype(each):
                 x = x.to(torch_dtype(each))
             elif not (each is None or isinstance(each, bool)):  # a bool is `blocking`
-                x = x.to(device.torch_device(each))
+                x = x.to(device.as_device(each))
         return x
 
     def cuda(self, device_id: int | None = None, blocking: bool = True) -> Tensor:
@@ -392,7 +400,10 @@ class _PaddleOptimizer(_View):
         for group in self._viewed.param_groups:
             for parameter in group["params"]:
                 name = _parameters.variable_name(parameter)
-                entry, start = Entry(name, None, parameter.detach()), self._viewed._initial_state(group)
+                entry, start = (
+                    Entry(name, None, parameter.detach()),
+                    self._viewed._initial_state(group),
+                )
                 found.append(pdopt.Variable(name, entry, parameter, start))
         return found
 
@@ -406,7 +417,7 @@ def by_variable_name(decays: Callable[[str], bool] | None) -> Any:
     return marked
 
 
-class missing:  # noqa: N801 (it reads as a call)
+class missing:
     """Stands for something that we lack, and raises NotImplementedError when that is used.
 
     It can be imported, passed on, and named in ``isinstance`` or as a base class. The first

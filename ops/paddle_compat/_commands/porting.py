@@ -131,7 +131,9 @@ class _Job:
             return False
         new.symlink_to(target)
         if target.is_dir() and any(target.glob("*.py")):
-            self.findings.append(f"{self.name(path)}: links to Python elsewhere, which is not ported")
+            self.findings.append(
+                f"{self.name(path)}: links to Python elsewhere, which is not ported"
+            )
         return True
 
     def write_python(self, path: Path, new: Path) -> None:
@@ -157,12 +159,19 @@ class _Job:
         )
         if not self.findings:
             return [summary, "Nothing is missing."]
-        return [*self.findings, "", summary, f"Places to look at: {len(self.findings)}. One that lacks something raises when it is reached."]
+        return [
+            *self.findings,
+            "",
+            summary,
+            f"Places to look at: {len(self.findings)}. One that lacks something raises when it is reached.",
+        ]
 
 
 def _show_progress(count: int, total: int, name: str) -> None:
     """A terminal has one line that changes, and is cleared at the end."""
-    text = f"[{count}/{total}] {_console.printable(name)}".encode("ascii", "backslashreplace").decode()
+    text = f"[{count}/{total}] {_console.printable(name)}".encode(
+        "ascii", "backslashreplace"
+    ).decode()
     if sys.stderr.isatty():
         text = text[: shutil.get_terminal_size().columns - 1] if count < total else ""
         print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)

@@ -82,7 +82,9 @@ def _edit_import(edits: Edits, node: cst.Import) -> None:
     for alias in node.names:
         name, path = bound_by(node, alias)
         if not _is_paddles(path):
-            statements.append(f"import {path} as {name}" if alias.asname else f"import {alias.evaluated_name}")
+            statements.append(
+                f"import {path} as {name}" if alias.asname else f"import {alias.evaluated_name}"
+            )
         elif path == "paddle" or names.is_importable(path):
             statements.append(f"import {names.ours(path)} as {name}")
         else:
@@ -92,9 +94,13 @@ def _edit_import(edits: Edits, node: cst.Import) -> None:
 
 def _edit_import_from(edits: Edits, node: cst.ImportFrom) -> None:
     module = dotted(node.module) or ""
-    items = [] if isinstance(node.names, cst.ImportStar) else [bound_by(node, n) for n in node.names]
+    items = (
+        [] if isinstance(node.names, cst.ImportStar) else [bound_by(node, n) for n in node.names]
+    )
     if names.is_importable(module) and all(names.exists(path) for _, path in items):
-        edits.change(node, lambda new: new.with_changes(module=syntax.expression(names.ours(module))))
+        edits.change(
+            node, lambda new: new.with_changes(module=syntax.expression(names.ours(module)))
+        )
     elif items:
         _replace(edits, node, _joined([_binding(edits, node, *item) for item in items]))
     else:
@@ -169,7 +175,9 @@ def _edit_call(edits: Edits, node: cst.Call) -> None:
         edits.report(node, "this would change torch's Tensor, and is refused; write a function")
         stand_in = syntax.expression(edits.stand_in(node, "attributes of paddle.Tensor"))
         edits.change(first, lambda _: stand_in)
-    elif path in ("importlib.import_module", "importlib.util.find_spec") or is_name(node.func, "__import__"):
+    elif path in ("importlib.import_module", "importlib.util.find_spec") or is_name(
+        node.func, "__import__"
+    ):
         if isinstance(first, cst.SimpleString) and _is_paddles(first.raw_value):
             text = first.value.replace("paddle", "paddle_compat", 1)
             edits.change(first, lambda new: new.with_changes(value=text))

@@ -431,7 +431,9 @@ class _Inference:
             return Kind.SIZES if name == "shape" else Kind.INT
         if name == "T" or (name == "data" and receiver.is_only(Kind.TENSOR)):
             return receiver | Kind.SHARED
-        return Kind.NO_INTEGERS if name in ("weight", "bias", "grad") else _by_name(name, Kind.UNKNOWN)
+        return (
+            Kind.NO_INTEGERS if name in ("weight", "bias", "grad") else _by_name(name, Kind.UNKNOWN)
+        )
 
     def on_Subscript(self, node: cst.Subscript) -> Kind:
         container = self.visit(node.value)

@@ -27,9 +27,7 @@ def edit(edits: Edits, node: cst.CSTNode) -> None:
         _edit_attribute(edits, node)
     elif isinstance(node, cst.Call) and is_name(node.func, "getattr", "setattr", "hasattr"):
         _edit_lookup(edits, node)
-    elif isinstance(node, cst.Arg) and is_name(node.keyword, _DECAY_FUNCTION):
-        _edit_decay_function(edits, node.value)
-    elif isinstance(node, cst.DictElement) and literal(node.key) == _DECAY_FUNCTION:
+    elif (isinstance(node, cst.Arg) and is_name(node.keyword, _DECAY_FUNCTION)) or (isinstance(node, cst.DictElement) and literal(node.key) == _DECAY_FUNCTION):
         _edit_decay_function(edits, node.value)
     elif isinstance(node, cst.Assign) and isinstance(item := node.targets[0].target, cst.Subscript):
         if literal(getattr(item.slice[0].slice, "value", None)) == _DECAY_FUNCTION:
@@ -163,7 +161,9 @@ def _rebinds(edits: Edits, node: cst.Attribute) -> bool:
     name = node.value.value
     # If the gradient is ever let through again, the tensor has to remember where it came from.
     for other in facts.stores:
-        if syntax.dotted(other) == syntax.dotted(node) and facts.function(other) is facts.function(node):
+        if syntax.dotted(other) == syntax.dotted(node) and facts.function(other) is facts.function(
+            node
+        ):
             if not _stops_gradient(facts.parents[facts.parents[other]], other):
                 return False
     target, value = cst.AssignTarget(cst.Name(name)), syntax.expression(f"{name}.detach()")
@@ -196,7 +196,13 @@ def _edit_method(edits: Edits, node: cst.Attribute, call: cst.Call | None) -> No
     if not (is_ours or names.exists(f"paddle.tensor.{name}")):
         condition = "" if is_tensor else ", which matters if this is a tensor"
         edits.report(node, f"lacks the tensor method {name}{condition}")
-    elif is_tensor and edits.has_paddle and _is_one_line(node) and not is_ours and names.exists(f"paddle.{name}"):
+    elif (
+        is_tensor
+        and edits.has_paddle
+        and _is_one_line(node)
+        and not is_ours
+        and names.exists(f"paddle.{name}")
+    ):
         edits.change(call, lambda new: _as_function(new, f"paddle.{name}"))
         return
     edits.wrap(node.value, "as_paddle")
@@ -226,7 +232,9 @@ def _is_another_types(edits: Edits, node: cst.Attribute, call: cst.Call) -> bool
         return _is_optimizer(node.value)
     if name == "scale":
         return "scaler" in syntax.code(node.value).lower()
-    return name in ("values", "indices") or (name == "add" and isinstance(edits.facts.parents[call], cst.Expr))
+    return name in ("values", "indices") or (
+        name == "add" and isinstance(edits.facts.parents[call], cst.Expr)
+    )
 
 
 # Each of these says whether torch's own method serves, and edits its spelling if need be.
@@ -235,7 +243,9 @@ _Rule = Callable[[Edits, cst.Attribute, cst.Call], bool]
 
 def _only(call: cst.Call, keyword: str = "") -> cst.BaseExpression | None:
     """The argument of a call that has one, by position or with this keyword."""
-    if len(call.args) == 1 and (call.args[0].keyword is None or is_name(call.args[0].keyword, keyword)):
+    if len(call.args) == 1 and (
+        call.args[0].keyword is None or is_name(call.args[0].keyword, keyword)
+    ):
         return call.args[0].value
     return None
 
@@ -286,7 +296,10 @@ def _is_likely_a_tensor(edits: Edits, node: cst.CSTNode) -> bool:
     if function not in facts.with_tensors:
         return False
     inside = list(syntax.descendants(function))
-    makes_arrays = any(facts.kind(each).is_only(Kind.ARRAY | Kind.NUMBER) and facts.kind(each).may_be(Kind.ARRAY) for each in inside)
+    makes_arrays = any(
+        facts.kind(each).is_only(Kind.ARRAY | Kind.NUMBER) and facts.kind(each).may_be(Kind.ARRAY)
+        for each in inside
+    )
     is_forward = is_name(getattr(function, "name", None), "forward")
     return not makes_arrays and (is_forward or not facts.imported & _ARRAY_PACKAGES)
 
@@ -337,7 +350,9 @@ def _pow(edits: Edits, node: cst.Attribute, call: cst.Call) -> bool:
     """Paddle casts the exponent of an integer tensor to an integer."""
     exponent = _only(call)
     is_whole = isinstance(literal(exponent), int)
-    return is_whole or (exponent is not None and not edits.facts.kind(node.value).may_be(Kind.INTEGERS))
+    return is_whole or (
+        exponent is not None and not edits.facts.kind(node.value).may_be(Kind.INTEGERS)
+    )
 
 
 def _cast(edits: Edits, node: cst.Attribute, call: cst.Call) -> bool:

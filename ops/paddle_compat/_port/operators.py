@@ -7,7 +7,6 @@ import libcst as cst
 from paddle_compat._port import syntax
 from paddle_compat._port.edits import Edits
 from paddle_compat._port.kinds import Kind
-from paddle_compat._port.syntax import literal
 
 _SUMS = (cst.Add, cst.Subtract)
 _PRODUCTS = (cst.Multiply, cst.Divide, cst.FloorDivide, cst.Modulo)
@@ -88,7 +87,11 @@ def _edit_assignment(edits: Edits, node: cst.AugAssign) -> None:
 
     def change(new: cst.AugAssign) -> Any:
         if helper is None:
-            right = new.value if _binds_tighter(new.value, operator) else syntax.parenthesized(new.value)
+            right = (
+                new.value
+                if _binds_tighter(new.value, operator)
+                else syntax.parenthesized(new.value)
+            )
             result: cst.BaseExpression = cst.BinaryOperation(new.target, operator, right)
         else:
             right = new.value
@@ -122,7 +125,12 @@ def _evaluate_once(edits: Edits, target: cst.CSTNode) -> list[cst.Assign]:
             name = edits.new_name("_part")
 
             def move(new: cst.BaseExpression, name: str = name) -> cst.Name:
-                assignments.append(cst.Assign([cst.AssignTarget(cst.Name(name))], syntax.parenthesized(new) if "\n" in syntax.code(new) else new))
+                assignments.append(
+                    cst.Assign(
+                        [cst.AssignTarget(cst.Name(name))],
+                        syntax.parenthesized(new) if "\n" in syntax.code(new) else new,
+                    )
+                )
                 return cst.Name(name)
 
             edits.change(each, move)

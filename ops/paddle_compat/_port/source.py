@@ -81,7 +81,11 @@ def _with_header(module: cst.Module, edits: Edits, version: str) -> cst.Module:
 
 def _is_import(statement: cst.CSTNode) -> bool:
     is_simple = isinstance(statement, cst.SimpleStatementLine)
-    return is_simple and all(isinstance(n, (cst.Import, cst.ImportFrom)) for n in children(statement) if isinstance(n, cst.BaseSmallStatement))
+    return is_simple and all(
+        isinstance(n, (cst.Import, cst.ImportFrom))
+        for n in children(statement)
+        if isinstance(n, cst.BaseSmallStatement)
+    )
 
 
 def _is_stand_in(statement: cst.CSTNode, edits: Edits) -> bool:

@@ -43,7 +43,9 @@ def _together(errors):
 
 def measure(name, ours, theirs, rounded_otherwise):
     """None if neither has such answers. `rounded_otherwise()` is called only if need be."""
-    ours, theirs = ({k: v for k, v in each.items() if k.startswith(name)} for each in (ours, theirs))
+    ours, theirs = (
+        {k: v for k, v in each.items() if k.startswith(name)} for each in (ours, theirs)
+    )
     if not (ours or theirs):
         return None
     if name == "gradients" and theirs:  # zeros are left out, and rounding decides what is zero
