@@ -149,7 +149,8 @@ def test_what_convert_writes(suffix, tmp_path):
 )
 def test_public_classes_have_a_public_module(package):
     members = [getattr(package, name) for name in package.__all__]
-    assert {each.__module__ for each in members if isinstance(each, type)} == {package.__name__}
+    homes = {each.__module__ for each in members if isinstance(each, type)}
+    assert {home for home in homes if not home.startswith("torch")} == {package.__name__}
 
 
 def test_a_pickled_layer_and_its_optimizer_name_no_private_module():

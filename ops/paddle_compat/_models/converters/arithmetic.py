@@ -8,7 +8,8 @@ from torch import Tensor
 
 from paddle_compat._models.builder import Context
 from paddle_compat._models.table import Op, converts
-from paddle_compat._models.values import Number, UnsupportedError, Value, is_dynamic, is_since
+from paddle_compat._models.values import Number, UnsupportedError, Value, is_dynamic
+from paddle_compat.tensor import _rules
 
 ops = torch.ops.paddle_compat
 
@@ -53,14 +54,9 @@ def divide(x: Value, y: Value, *, axis: int = -1) -> Tensor:
     return operator.truediv(*aligned(x, y, axis))
 
 
-def floors(version: str) -> bool:
-    """Despite its name, floor_divide rounds toward zero before 2.6."""
-    return is_since(version, 2, 6)
-
-
 @converts(_elementwise("elementwise_floordiv"), pir="floor_divide")
 def floor_divide(x: Value, y: Value, *, axis: int = -1, version: str) -> Tensor:
-    return torch.div(*aligned(x, y, axis), rounding_mode="floor" if floors(version) else "trunc")
+    return _rules.floor_divide(*aligned(x, y, axis), version)
 
 
 @converts(pir="trunc_divide")
@@ -70,10 +66,7 @@ def trunc_divide(x: Value, y: Value) -> Tensor:
 
 @converts(_elementwise("elementwise_mod"), pir="remainder")
 def remainder(x: Value, y: Value, *, axis: int = -1, version: str) -> Tensor:
-    """It has the sign of y. Before 2.0, that of integers has the sign of x."""
-    is_as_in_c = not (x.saved_dtype.is_floating_point or is_since(version, 2, 0))
-    function = torch.fmod if is_as_in_c else torch.remainder
-    return function(*aligned(x, y, axis))
+    return _rules.remainder(*aligned(x, y, axis), x.saved_dtype, version)
 
 
 @converts(_elementwise("elementwise_pow"), pir="elementwise_pow")
@@ -93,21 +86,17 @@ def minimum(x: Value, y: Value, *, axis: int = -1, version: str) -> Tensor:
 
 @converts(_elementwise("elementwise_fmax"), pir="fmax")
 def fmax(x: Value, y: Value, *, axis: int = -1) -> Tensor:
-    """A NaN loses, and x wins a tie. torch's function would halve the gradient there."""
-    left, right = aligned(x, y, axis)
-    return torch.where((left >= right) | right.isnan(), left, right)
+    return _rules.fmax(*aligned(x, y, axis))
 
 
 @converts(_elementwise("elementwise_fmin"), pir="fmin")
 def fmin(x: Value, y: Value, *, axis: int = -1) -> Tensor:
-    left, right = aligned(x, y, axis)
-    return torch.where((left <= right) | right.isnan(), left, right)
+    return _rules.fmin(*aligned(x, y, axis))
 
 
 @converts("elementwise_heaviside", pir="heaviside")
 def heaviside(x: Value, y: Value) -> Tensor:
-    """torch's function has no gradient, and Paddle's has one for y."""
-    return torch.where(x == 0, y, (x > 0).to(x.dtype))
+    return _rules.heaviside(x, y)
 
 
 @converts(pir="copysign")

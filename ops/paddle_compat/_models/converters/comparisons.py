@@ -9,7 +9,8 @@ from paddle_compat._models import sizes
 from paddle_compat._models.builder import Builder
 from paddle_compat._models.converters.arithmetic import aligned
 from paddle_compat._models.table import Op, converts
-from paddle_compat._models.values import FloatOrText, Value, is_since
+from paddle_compat._models.values import FloatOrText, Value
+from paddle_compat.tensor import _rules
 
 _BINARY: dict[str, Callable[..., Tensor]] = {
     "less_than": torch.lt,
@@ -36,16 +37,9 @@ for _name, _function in _BINARY.items():
     converts(_name, pir=_name)(_calling(_function))
 
 
-def _are_equal(left: Tensor, right: Tensor, dtype: torch.dtype, version: str) -> Tensor:
-    """Before 3.1, floats less than 1e-8 apart are equal."""
-    if dtype.is_floating_point and not is_since(version, 3, 1):
-        return (left == right) | ((left - right).abs() < 1e-8)
-    return left == right
-
-
 @converts("equal", pir="equal")
 def equal(x: Value, y: Value, *, axis: int = -1, version: str) -> Tensor:
-    return _are_equal(*aligned(x, y, axis), x.saved_dtype, version)
+    return _rules.are_equal(*aligned(x, y, axis), x.saved_dtype, version)
 
 
 @converts("not_equal", pir="not_equal")
@@ -81,7 +75,7 @@ def equal_all(x: Value, y: Value, *, version: str, build: Builder) -> Tensor:
     shared = tuple(slice(sizes.minimum(a, b)) for a, b in pairs)
     mismatch = build.full([], sum((a - b) * (a - b) for a, b in pairs), torch.int64)
     left, right = (x[shared], y[shared]) if pairs else (x, y)
-    return _are_equal(left, right, x.saved_dtype, version).all() & (mismatch == 0)
+    return _rules.are_equal(left, right, x.saved_dtype, version).all() & (mismatch == 0)
 
 
 @converts("logical_not", pir="logical_not")

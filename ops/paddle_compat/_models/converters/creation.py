@@ -12,6 +12,7 @@ from paddle_compat._models.ratios import is_whole
 from paddle_compat._models.sizes import equals, maximum
 from paddle_compat._models.table import UNUSED, Op, converts, folds
 from paddle_compat._models.values import Known, Number, Size, UnsupportedError, Value, is_dynamic
+from paddle_compat.tensor import _rules
 
 # The attributes in which ProgramDesc lists a tensor's elements. One of them is not empty.
 LISTED_VALUES = (
@@ -117,19 +118,13 @@ def _number(x: Value, dtype: torch.dtype, build: Builder) -> Tensor:
     return x.detach().reshape([]).to(build.dtype(dtype))
 
 
-def _length(start: Tensor, end: Tensor, step: Tensor, dtype: torch.dtype) -> Tensor:
-    """How many elements a range has. Paddle divides in the range's dtype, and torch in float64."""
-    steps = ((end - start) / step).ceil() if dtype.is_floating_point else -((start - end) // step)
-    return steps.long().clamp(min=0)
-
-
 @converts("range", pir="arange")
 def arange(
     start: Value, end: Value, step: Value, *, dtype: torch.dtype | None, build: Builder
 ) -> Tensor:
     dtype = dtype or start.saved_dtype
     first, last, stride = (_number(each, dtype, build) for each in (start, end, step))
-    length = _length(first, last, stride, dtype)
+    length = _rules.range_length(first, last, stride, dtype)
     return build.call(torch.arange, length, **_options(dtype, build)) * stride + first
 
 
@@ -144,7 +139,7 @@ def arange_of_known(
         raise UnsupportedError("its step is 0")
     if not any(map(is_dynamic, bounds)):
         tensors = torch.tensor(bounds, dtype=dtype)
-        length = int(_length(tensors[0], tensors[1], tensors[2], dtype))
+        length = int(_rules.range_length(tensors[0], tensors[1], tensors[2], dtype))
         return build.call(torch.arange, length, **_options(dtype, build)) * stride + first
     if not all(map(is_whole, bounds)):
         return None

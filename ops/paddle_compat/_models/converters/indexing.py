@@ -11,26 +11,18 @@ from paddle_compat._models.builder import Builder
 from paddle_compat._models.sizes import shape_of
 from paddle_compat._models.table import Op, converts
 from paddle_compat._models.values import Size, UnsupportedError, Value, is_dynamic, is_since
+from paddle_compat.tensor import _rules
 
 ops = torch.ops.paddle_compat
 
 
 def _coordinates(index: Value) -> list[Tensor | None]:
-    """An index for each axis, from the last axis of `index`. All get a leading axis of 1.
-
-    torch would read a 0-D index as a number, which compilers cannot follow.
-    """
+    """See `_rules.coordinates`."""
     if not 0 < index.dims[-1] <= MAX_RANK:
         raise UnsupportedError(
             f"its index has {index.dims[-1]} coordinates, which is not supported"
         )
-    rows = index.long().unsqueeze(0)
-    return [rows.select(-1, axis) for axis in range(index.dims[-1])]
-
-
-def _from_start(index: Value, x: Value, axis: int) -> Tensor:
-    """A negative index counts from the end."""
-    return torch.where(index < 0, index + x.size(axis), index).long()
+    return _rules.coordinates(index, index.dims[-1])
 
 
 @converts(
@@ -61,7 +53,7 @@ def gather_nd(x: Value, index: Value) -> Tensor:
     pir=["take_along_axis", Op("index_sample", given={"axis": 1})],
 )
 def take_along_axis(x: Value, index: Value, *, axis: int) -> Tensor:
-    return x.gather(axis, _from_start(index, x, axis))
+    return x.gather(axis, _rules.from_start(index, x, axis))
 
 
 @converts(Op("multiplex", sources={"inputs": "X", "index": "Ids"}), pir="multiplex")
@@ -83,7 +75,7 @@ def scatter_nd_add(x: Value, index: Value, updates: Value) -> Tensor:
 
 @converts("index_add", pir="index_add")
 def index_add(x: Value, index: Value, add_value: Value, *, axis: int = 0) -> Tensor:
-    return x.index_add(axis, _from_start(index, x, axis), add_value)
+    return x.index_add(axis, _rules.from_start(index, x, axis), add_value)
 
 
 @converts(Op("put_along_axis", outputs="Result", sources={"x": "Input"}), pir="put_along_axis")
@@ -96,19 +88,7 @@ def put_along_axis(
     reduce: Literal["assign", "add", "mul", "multiply", "mean", "amax", "amin"] = "assign",
     include_self: bool = True,
 ) -> Tensor:
-    places = _from_start(index, x, axis)
-    if reduce == "assign":
-        return x.scatter(axis, places, value)
-    name = {"add": "sum", "mean": "sum", "mul": "prod", "multiply": "prod"}.get(reduce, reduce)
-    result = x.scatter_reduce(axis, places, value, name, include_self=include_self)
-    if reduce != "mean":
-        return result
-    # torch's own "mean" goes to ONNX as an assignment.
-    ones = torch.ones_like(x)
-    counts = ones.scatter_reduce(
-        axis, places, torch.ones_like(value), name, include_self=include_self
-    )
-    return result.div(counts, rounding_mode="trunc" if x.holds_integers else None)
+    return _rules.put_along_axis(x, index, value, axis, reduce, include_self, x.holds_integers)
 
 
 @converts(Op("index_put", outputs="out"), pir="index_put")

@@ -10,6 +10,7 @@ from paddle_compat._models.builder import Builder
 from paddle_compat._models.sizes import shape_of
 from paddle_compat._models.table import Op, converts
 from paddle_compat._models.values import UnsupportedError, Value
+from paddle_compat.tensor import _rules
 
 _NO_AXIS = 9  # how `cross` says that it was given none
 
@@ -108,13 +109,7 @@ def diagonal_scatter(
 @converts("diag_v2", Op("diag", sources={"x": "Diagonal"}), pir="diag")
 def diag(x: Value, *, offset: int = 0, padding_value: float = 0.0) -> Tensor:
     """A matrix's diagonal, or the matrix with a vector on its diagonal."""
-    if x.rank == 2:
-        return x.diagonal(offset)
-    vector = x.reshape([-1])
-    out = vector.diag_embed(offset)
-    if not padding_value:
-        return out
-    return out.masked_fill(torch.ones_like(vector).diag_embed(offset) == 0, padding_value)
+    return x.diagonal(offset) if x.rank == 2 else _rules.diagonal_matrix(x, offset, padding_value)
 
 
 @converts(

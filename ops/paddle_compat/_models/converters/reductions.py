@@ -1,6 +1,5 @@
 """Reductions, norms and running sums."""
 
-import math
 from collections.abc import Callable
 
 import torch
@@ -9,6 +8,8 @@ from torch import Tensor
 from paddle_compat._models.builder import Builder, Context
 from paddle_compat._models.table import Op, converts
 from paddle_compat._models.values import UnsupportedError, Value
+from paddle_compat.tensor import _rules
+from paddle_compat.tensor._rules import reduced_axes
 
 ops = torch.ops.paddle_compat
 
@@ -16,11 +17,6 @@ ops = torch.ops.paddle_compat
 def _reduction(name: str) -> Op:
     """in_dtype repeats that of x. Only a sum has a use for out_dtype."""
     return Op(name, sources={"axis": "dim"}, ignores="in_dtype", only={"out_dtype": -1})
-
-
-def reduced_axes(rank: int, axis: list[int] | None, reduce_all: bool) -> list[int]:
-    """No axes means all of them. torch takes axis 0 of a 0-D tensor."""
-    return axis if axis and not reduce_all else list(range(max(rank, 1)))
 
 
 @converts(
@@ -47,24 +43,17 @@ def sum_(
 def mean(
     x: Value, axis: list[int] | None, *, keepdim: bool = False, reduce_all: bool = False
 ) -> Tensor:
-    """The mean of integers is an integer, rounded toward zero."""
     axes = reduced_axes(x.rank, axis, reduce_all)
     if not x.holds_integers:
         return x.mean(axes, keepdim)
-    count = torch.ones_like(x).sum(axes, keepdim)
-    return torch.div(x.sum(axes, keepdim), count, rounding_mode="trunc").to(x.saved_dtype)
+    return _rules.integer_mean(x, axes, keepdim, x.saved_dtype)
 
 
 @converts(_reduction("reduce_prod"), pir="prod")
 def prod(
     x: Value, axis: list[int] | None, *, keepdim: bool = False, reduce_all: bool = False
 ) -> Tensor:
-    """torch multiplies along one axis at a time."""
-    axes = reduced_axes(x.rank, axis, reduce_all)
-    out: Tensor = x
-    for each in axes:
-        out = out.prod(each, True, dtype=x.dtype)
-    return out if keepdim else out.squeeze(axes)
+    return _rules.prod(x, reduced_axes(x.rank, axis, reduce_all), keepdim)
 
 
 @converts(_reduction("reduce_max"), pir="max")
@@ -132,23 +121,16 @@ def median(x: Value, *, axis: list[int], keepdim: bool = False, version: str) ->
     return ops.median(x, axis[0] if axis else None, keepdim, version=version)
 
 
-def _norm(x: Tensor, order: float, axes: list[int], keepdim: bool) -> Tensor:
-    """In every release, each element that ties for an infinity norm gets all of the gradient."""
-    if math.isinf(order):
-        return (ops.max if order > 0 else ops.min)(x.abs(), axes, keepdim, version="2.6")
-    return torch.linalg.vector_norm(x, order, axes, keepdim)
-
-
 @converts(Op("p_norm", ignores="epsilon"), pir=Op("p_norm", ignores="epsilon"))
 def p_norm(
     x: Value, *, porder: float = 2.0, axis: int = -1, keepdim: bool = False, asvector: bool = False
 ) -> Tensor:
-    return _norm(x, porder, reduced_axes(x.rank, [axis], asvector), keepdim)
+    return _rules.vector_norm(x, porder, reduced_axes(x.rank, [axis], asvector), keepdim)
 
 
 @converts("dist", pir="dist")
 def dist(x: Value, y: Value, *, p: float = 2.0) -> Tensor:
-    return _norm((x - y).flatten(), p, [0], False)
+    return _rules.vector_norm((x - y).flatten(), p, [0], False)
 
 
 @converts(_reduction("frobenius_norm"), pir="frobenius_norm")

@@ -9,6 +9,7 @@ from paddle_compat._models import formulas
 from paddle_compat._models.builder import Builder
 from paddle_compat._models.table import Op, converts
 from paddle_compat._models.values import Size, Value
+from paddle_compat.tensor import _rules
 
 # The file's outputs show which results are wanted.
 _RETURNS = ("return_index", "return_inverse", "return_counts")
@@ -72,31 +73,20 @@ def bincount(x: Value, weights: Value | None, minlength: Size = 0) -> Tensor:
     return torch.bincount(x, None if weights is None else weights.detach(), minlength)
 
 
-def _picked(x: Value, indices: Tensor, axis: int, keepdim: bool) -> tuple[Tensor, Tensor]:
-    values = x.gather(axis, indices)
-    return (values, indices) if keepdim else (values.squeeze(axis), indices.squeeze(axis))
-
-
 @converts(Op("kthvalue", outputs=("Out", "Indices")), pir="kthvalue")
 def kthvalue(
     x: Value, *, k: int = 1, axis: int = -1, keepdim: bool = False, build: Builder
 ) -> tuple[Tensor, Tensor]:
     indices = build.call(formulas.stable_topk, x, k, axis, False)[1]
-    return _picked(x, indices.narrow(axis, k - 1, 1), axis, keepdim)
+    return _rules.picked(x, indices.narrow(axis, k - 1, 1), axis, keepdim)
 
 
 @converts(Op("mode", outputs=("Out", "Indices")), pir="mode")
 def mode(
     x: Value, *, axis: int = -1, keepdim: bool = False, build: Builder
 ) -> tuple[Tensor, Tensor]:
-    """The last element that has the commonest value, or the lowest of several such values."""
     ranked = build.call(formulas.stable_sort, x.detach(), axis, False)
-    ones = torch.ones_like(ranked[1])
-    runs = (ranked[0] != ranked[0].roll(1, axis)).long().cumsum(axis)
-    runs = runs - runs.narrow(axis, 0, 1)  # numbers equal values, from 0
-    commonest = torch.zeros_like(ones).scatter_add(axis, runs, ones).argmax(axis, True)
-    last = (runs <= commonest).long().sum([axis], True) - 1
-    return _picked(x, ranked[1].gather(axis, last), axis, keepdim)
+    return _rules.picked(x, _rules.index_of_mode(ranked[0], ranked[1], axis), axis, keepdim)
 
 
 def _running(method: str) -> Callable[..., tuple[Tensor, Tensor]]:

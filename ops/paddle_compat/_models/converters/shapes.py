@@ -10,6 +10,7 @@ from paddle_compat._models.converters.arithmetic import columns
 from paddle_compat._models.sizes import equals, product, shape_of
 from paddle_compat._models.table import UNUSED, Op, converts
 from paddle_compat._models.values import Known, Size, UnsupportedError, Value, is_dynamic
+from paddle_compat.tensor import _rules
 
 ops = torch.ops.paddle_compat
 
@@ -95,10 +96,7 @@ def flatten_to_matrix(x: Value, *, axis: int = 1) -> Tensor:
 
 @converts("squeeze", "squeeze2", pir="squeeze")
 def squeeze(x: Value, axes: list[int] | None) -> Tensor:
-    """An axis may be named twice. Without any, all those of size 1 go."""
-    if not axes or not x.rank:
-        return x.squeeze()
-    return x.squeeze(sorted({axis + x.rank if axis < 0 else axis for axis in axes}))
+    return _rules.squeeze(x, x.rank, axes)
 
 
 @converts(
@@ -106,11 +104,7 @@ def squeeze(x: Value, axes: list[int] | None) -> Tensor:
     pir="unsqueeze",
 )
 def unsqueeze(x: Value, axes: list[int]) -> Tensor:
-    """The axes are inserted one at a time, so each refers to the result so far."""
-    result: Tensor = x
-    for axis in axes:
-        result = result.unsqueeze(axis)
-    return result
+    return _rules.unsqueeze(x, axes)
 
 
 # data_format is a hint to oneDNN.

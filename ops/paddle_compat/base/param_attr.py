@@ -1,0 +1,3 @@
+from paddle_compat._param_attr import ParamAttr
+
+__all__ = ["ParamAttr"]
