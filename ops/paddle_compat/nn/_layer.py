@@ -20,6 +20,7 @@ from torch.utils.hooks import RemovableHandle
 from paddle_compat._arguments import Dtype, Ints, torch_dtype
 from paddle_compat._arrays import copy_into, to_tensor
 from paddle_compat._param_attr import Initializer
+from paddle_compat.device import Place, as_device
 from paddle_compat.nn import _parameters
 from paddle_compat.nn._parameters import ParamAttrLike
 
@@ -292,7 +293,8 @@ def _for_torch(argument: Any) -> Any:
     """A device or a dtype, in the form that torch's `to` takes."""
     if isinstance(argument, str) and isinstance(getattr(torch, argument, None), torch.dtype):
         return torch_dtype(argument)
-    return argument.replace("gpu", "cuda") if isinstance(argument, str) else argument
+    is_paddles = isinstance(argument, Place) or (isinstance(argument, str) and "gpu" in argument)
+    return as_device(argument) if is_paddles else argument
 
 
 def _as_tensor(owner: str, key: str, value: object) -> Tensor | None:
