@@ -51,7 +51,8 @@ ParamAttrLike = ParamAttr | Regularizer | Initializer | str | bool | None
 _ON_PARAMETER = "_paddle_compat_settings"
 _IS_CREATED = "_paddle_compat_created"  # by `create_parameter`, so no layer of ours describes it
 _VARIABLE = "paddle_variable"
-_ATTRIBUTES = (_ON_PARAMETER, _IS_CREATED, _VARIABLE, "optimize_attr", "regularizer", "need_clip")
+_AS_IN_PADDLE = ("block", "optimize_attr", "regularizer", "need_clip")
+_ATTRIBUTES = (_ON_PARAMETER, _IS_CREATED, _VARIABLE, *_AS_IN_PADDLE)
 
 _name_counts: collections.Counter[str] = collections.Counter()
 
@@ -126,7 +127,7 @@ def add_parameter(
 def add_statistic(layer: Module, name: str, size: int) -> None:
     """Register an unfilled vector as a buffer. Paddle has it as a parameter that is not trained."""
     buffer = torch.empty(size, device=current_device(), dtype=current_dtype())
-    setattr(buffer, _VARIABLE, _next_variable(layer, is_bias=False))
+    _describe(buffer, _next_variable(layer, is_bias=False))
     layer.register_buffer(name, buffer)
 
 
@@ -178,9 +179,14 @@ def _unfilled(
     device = current_device() if device is None else device
     values = torch.empty(shape, device=device, dtype=dtype or current_dtype())
     parameter = Parameter(values, attr.trainable and values.is_floating_point())
-    rates = {"learning_rate": attr.learning_rate}
-    vars(parameter).update({_VARIABLE: variable, "optimize_attr": rates})
+    _describe(parameter, variable, attr.learning_rate)
     return parameter
+
+
+def _describe(tensor: Tensor, variable: str, lr_multiplier: float = 1.0) -> None:
+    """Gives it what Paddle code reads of a parameter, as in `initializer(p, p.block)`."""
+    rates = {"learning_rate": lr_multiplier}
+    vars(tensor).update({_VARIABLE: variable, "optimize_attr": rates, "block": None})
 
 
 def unique_name(base_name: str) -> str:

@@ -31,7 +31,7 @@ nn.Layer().create_parameter([2], paddle.ParamAttr(initializer=nn.initializer.Con
 [nn.Layer().create_parameter([2], nn.initializer.Assign(x)) for x in ([1, 2], np.ones((1, 2)))]
 nn.Layer().create_parameter([4, 3, 2, 3], nn.initializer.Dirac(2))
 [nn.Layer().create_parameter([2, 1, n, n], nn.initializer.Bilinear()) for n in (2, 3, 4, 5)]
-m = nn.Linear(2, 3); nn.initializer.Constant(0.5)(m.weight); m(f(1, 2))
+m = nn.Linear(2, 3); nn.initializer.Constant(0.5)(m.weight, m.weight.block); m(f(1, 2))
 isinstance(nn.initializer.Normal(), nn.initializer.Initializer)
 [nn.initializer.calculate_gain(x) * 1.0 for x in ("conv2d", "tanh", "relu", "leaky_relu", "selu")]
 [refused] nn.initializer.calculate_gain("gelu")

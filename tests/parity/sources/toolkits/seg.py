@@ -2,14 +2,16 @@
 
 import importlib
 import sys
+import tempfile
 import types
+from unittest import mock
 
 from parity import packages
 from parity.sources import Model, images
 
 MOCKED = """
     cv2 scipy paddleseg.core paddleseg.cvlibs.builder paddleseg.cvlibs.config paddleseg.utils.download
-    paddleseg.utils.env paddleseg.utils.metrics paddleseg.utils.visualize
+    paddleseg.utils.env paddleseg.utils.logger paddleseg.utils.metrics paddleseg.utils.visualize
 """
 BARE = "paddleseg"
 CLASSES = 4
@@ -30,7 +32,14 @@ def build(expression):
     names = {"N": CLASSES, "nn": paddle.nn}
     for group in (manager.MODELS, manager.BACKBONES, manager.LOSSES):
         names |= group.components_dict
-    return eval(expression, vars(models.backbones) | names)
+    # Paddle has no SyncBatchNorm for the CPU. In one process, it is an ordinary one.
+    sync = paddle.nn.BatchNorm2D if paddle.__name__ == "paddle" else paddle.nn.SyncBatchNorm
+    with mock.patch.object(paddle.nn, "SyncBatchNorm", sync), tempfile.TemporaryDirectory() as to:
+        # The vision transformers insist on a file of weights.
+        for name, key in {"PRETRAINED": "pos_embed", "NO_WEIGHTS": "other"}.items():
+            names[name] = f"{to}/{name}.pdparams"
+            paddle.save({key: paddle.ones([1, 5, 32])}, names[name])
+        return eval(expression, vars(models.backbones) | names)
 
 
 def attention_in(paddle):
@@ -51,12 +60,12 @@ def labelled(random):
 
 RESNET = "ResNet18_vd(output_stride=16)"
 WIDE = "ResNet50_vd(output_stride=16)"  # for a head that insists on 1024 and 2048 channels
-VIT = "VisionTransformer(64, embed_dim=32, depth=4, num_heads=2, qkv_bias=True, final_norm=True)"
+VIT = "VisionTransformer(64, 16, 3, 32, 4, 2, final_norm=True, pretrained=PRETRAINED)"
 SWIN = "SwinTransformer(embed_dim=16, depths=[2] * 4, num_heads=[1, 2, 2, 4], window_size=3)"
 KNET_UPDATE = """dict(num_classes=N, num_heads=2, feedforward_channels=32, in_channels=16,
     out_channels=16, conv_kernel_size=1, kernel_updator_cfg=dict(in_channels=16, feat_channels=16))"""
 KNET_GENERATE = "dict(head_layer='FCNKernelHead', in_channels=512, channels=16, num_classes=N)"
-ADAPTER = """ViTAdapter(64, 2, 8, deform_num_heads=2, init_values=0.5, embed_dim=32, depth=4,
+ADAPTER = """ViTAdapter(224, 2, 8, deform_num_heads=2, init_values=0.5, embed_dim=32, depth=4,
     interaction_indexes=[[0, 0], [1, 1], [2, 2], [3, 3]])"""
 
 # A model's arguments, and then the side and the number of its images unless they are 64 and 4.
@@ -70,31 +79,31 @@ _MODELS = {
     "DDRNet_23": ("num_classes=N", 128, 4),
     "DecoupledSegNet": f"N, {RESNET}",
     "DeepLabV3": "N, Xception41_deeplab(), [1], [1, 2], 16",
-    "DeepLabV3P": "N, ShuffleNetV2_x0_25(), aspp_out_channels=16",
+    "DeepLabV3P": "N, ShuffleNetV2_x0_25()",
     "DMNet": f"N, {RESNET}, 16",
     "DNLNet": f"N, {RESNET}, enable_auxiliary_loss=False",
     "EMANet": f"N, {RESNET}, ema_channels=32, gc_channels=16, enable_auxiliary_loss=False",
     "ENCNet": f"N, {RESNET}, num_codes=4, mid_channels=16, add_lateral=True",
     "ENet": "N",
-    "ESPNetV1": "N * 5",
+    "ESPNetV1": "19",
     "ESPNetV2": "N * 4",
     "FastFCN": f"N, {RESNET}, 4, 16",
     "FastSCNN": "N",
     "FCN": "N, HRNet_W18_Small_V1(has_se=True, use_psa=True)",
     "GCNet": f"N, {RESNET}, gc_channels=32",
     "GINet": (f"N, {WIDE}", 64, 2),
-    "GloRe": f"N, {RESNET}, gru_channels=32, gru_num_state=8, gru_num_node=4",
+    "GloRe": f"N, {RESNET}, gru_num_state=8, gru_num_node=4",
     "GSCNN": f"N, {RESNET}",
     "HarDNet": ("N", 128, 4),
     "HRNetW48Contrast": "240, N, HRNet_W18_Small_V1(), 0.1, 16",
-    "ISANet": f"N, {RESNET}, isa_channels=16, down_factor=(3, 3), enable_auxiliary_loss=False",
+    "ISANet": f"N, {RESNET}, isa_channels=16, down_factor=(2, 2), enable_auxiliary_loss=False",
     "KNet": f"N, {RESNET}, [3], {KNET_UPDATE}, {KNET_GENERATE}, 2",
     "LinearSegmenter": f"N, {VIT}",
     "LPSNet": "[1, 2, 2, 2, 2], [8, 8, 16, 16, 16], [1.0, 0.5, 0], N",
     "LRASPP": "N, MobileNetV3_small_x0_35()",
     "MaskFormer": ("N, SwinTransformer_tiny_patch4_window7_224_maskformer()", 64, 1),
     "MaskSegmenter": f"N, {VIT}, 32, 1, 2",
-    "MLATransformer": f"N, [16, 32, 64, 128], {SWIN}, 8, 8",
+    "MLATransformer": f"N, [16, 32, 64, 128], {SWIN}, 16, 8",
     "MobileSeg": "N, GhostNet_x0_5()",
     "MscaleOCRNet": ("N, HRNet_W18_Small_V1(), mscale=[0.5, 1.0]", 96, 2),
     "OCRNet": "N, UHRNet_W18_Small(), [0], 16, 8",
@@ -123,8 +132,8 @@ _MODELS = {
     "UPerNet": """N, HighResolutionTransformer(stage3_num_modules=1, stage4_num_modules=1),
         [0], 16""",
     "UPerNetCAE": (
-        """N, CAE(64, depth=4, init_values=0.1, use_rel_pos_bias=True, qkv_bias=True),
-        [0, 1, 2, 3], 16, 16, 768, [768] * 4""",
+        """N, CAE(64, depth=4, init_values=0.1, use_rel_pos_bias=True, qkv_bias=True,
+        pretrained=NO_WEIGHTS), [0, 1, 2, 3], 16, 16, 768, [768] * 4""",
         64,
         4,
     ),
@@ -143,7 +152,10 @@ _LOSSES = {
 
 
 def _model(name, arguments, side=64, batch=4):
-    return Model(f"build({f'{name}({arguments})'!r})", f"images(random, {batch}, {side})")
+    expression = f"{name}({arguments})"
+    # Paddle 2.6 cannot run PointRend in eval mode, which concatenates 0-D tensors.
+    in_eval = "" if name == "PointRend" else None
+    return Model(f"build({expression!r})", f"images(random, {batch}, {side})", call_in_eval=in_eval)
 
 
 def _loss(name, arguments):
