@@ -39,9 +39,14 @@ def _leaves(data: Any) -> list[Any]:
 
 def _stacked(data: Any, device: torch.device) -> Tensor:
     """From nested lists that hold tensors."""
-    if isinstance(data, (list, tuple)):
-        return torch.stack([_stacked(item, device) for item in data])
-    return _read(data, None, device).detach().to(device)
+    if not isinstance(data, (list, tuple)):
+        return _read(data, None, device).detach().to(device)
+    parts = [_stacked(item, device) for item in data]
+    dtypes = [part.dtype for part in parts]
+    is_wide = torch.int32 in dtypes or torch.int64 in dtypes
+    if is_wide and any(each.is_floating_point for each in dtypes):
+        parts = [part.double() for part in parts]  # as NumPy promotes
+    return torch.stack(parts)
 
 
 def _read(data: Any, dtype: torch.dtype | None, device: torch.device | None) -> Tensor:

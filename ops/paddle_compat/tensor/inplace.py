@@ -104,7 +104,7 @@ def fill_diagonal_(
 
 
 def uniform_(
-    x: Tensor, min: float = -1.0, max: float = 1.0, seed: int = 0, name: str | None = None
+    x: Tensor, min: float | None = None, max: float = 1.0, seed: int = 0, name: str | None = None
 ) -> Tensor:
     with _filling(x):
         return x.copy_(random.uniform(x.shape, x.dtype, min, max, seed))

@@ -178,9 +178,8 @@ def strided_slice(
     for axis, start, end, step in zip(*bounds, strict=True):
         size = out.size(axis)
         if step < 0:
-            if not since(
-                3, 0
-            ):  # an end of -1 was no end, and no bound lay before the first element
+            # In Paddle 2, an end of -1 is no end, and no bound lies before the first element.
+            if not since(3, 0):
                 start, end = max(start, -size), -1 - size if end == -1 else max(end, -size)
             out, start, end, step = out.flip(axis), -1 - start, -1 - end, -step
         earlier = [builtins.slice(None)] * (axis % out.dim())

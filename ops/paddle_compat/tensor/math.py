@@ -107,10 +107,6 @@ def nan_to_num(
     neginf: float | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """An omitted infinity becomes float32's largest value, in float64 too."""
-    largest = torch.finfo(torch.float32).max if x.dtype == torch.float64 else None
-    posinf = largest if posinf is None else posinf
-    neginf = -largest if neginf is None and largest else neginf
     return x.nan_to_num(nan, posinf, neginf)
 
 

@@ -8,6 +8,7 @@ class Namespace(Suite):
     other_releases = ("3.0.0", "3.1.1", "3.2.2")
     measures = ("epsilons",)
     legend = f"An array may be {judge.BOUND} epsilons of its largest element off."
+    seconds_to_answer = 30
 
     def cases(self, family):
         return cases.of(family.rpartition("/")[2])
