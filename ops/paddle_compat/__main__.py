@@ -134,7 +134,7 @@ def _run(options: argparse.Namespace) -> None:
         sys.exit(1)
 
 
-# These import protobuf, the converters or libcst, which a script under audit should not find loaded.
+# These import protobuf, the converters or libcst, which a script under audit should not find.
 
 
 def _port(options: argparse.Namespace) -> list[str]:

@@ -82,7 +82,7 @@ def test_what_differs_is_rewritten(before, after):
     [
         "if y:\n    t = np.ones(2)\nz = t.max()",
         "for _ in y:\n    z = t.max()\n    t = np.ones(2)",
-        "for _ in y:\n    t = np.ones(2)\n    if x:\n        break\n    t = paddle.ones([2])\nt.max()",
+        "for _ in y:\n    t = np.ones(2)\n    if x:\n        break\n    t = y.exp()\nt.max()",
         "try:\n    t = np.ones(2)\n    t = paddle.ones(y)\nexcept ValueError:\n    t.max()",
         "z = [t.max() for t in y]",
         "z = lambda t: t.max()",
@@ -140,7 +140,7 @@ def test_imports_keep_their_names_and_comments():
 
 
 LACKING = """\
-import paddle
+import paddle, typing
 import paddle.unheard_of as U
 from paddle.nn import Linear, Unheard
 zeros_ = paddle.nn.initializer.Unheard(0.0)
@@ -158,13 +158,14 @@ def patch_by_name(): setattr(paddle.Tensor, "sum", None)
 def keyword(): return paddle.nn.Linear(1, 1, unheard_of=2)
 def method(): return paddle.ones([1]).set_vocab({})
 def internal(): return paddle.ones([1]).layout
-def is_one(x): return isinstance(x, (Unheard, Linear))
+def is_one(x: typing.Optional[Unheard], y: int | Unheard = 0):
+    return isinstance(x, (Unheard, Linear))
 """
 
 
 def test_each_missing_name_is_reported_by_its_line():
     _, findings = porting.ported(LACKING)
-    assert {line for line, _ in findings} == {2, 3, 4, 5, 6, 8, 10, 11, 12, 14, 15, 16, 17, 18, 19}
+    assert {line for line, _ in findings} == {2, 3, 4, 5, 6, 8, 10, 11, 12, 14, 15, 16, 17, 18, 19, 20}
     assert (3, "lacks paddle.nn.Unheard") in findings
     assert (16, "lacks the argument unheard_of of paddle.nn.Linear") in findings
 
@@ -179,7 +180,7 @@ def test_each_missing_name_is_reported_by_its_line():
 def test_a_missing_name_raises_only_when_it_is_reached(name):
     module = porting.run_ported(LACKING)
     assert (module.is_one(module.Linear(1, 1)), module.is_one(1)) == (True, False)
-    with pytest.raises((NotImplementedError, AttributeError, TypeError), match="lacks|unheard_of"):
+    with pytest.raises((NotImplementedError, AttributeError, TypeError), match=r"lacks|unheard_of"):
         getattr(module, name)()
     assert torch.ones(2).sum() == 2
 

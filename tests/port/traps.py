@@ -288,8 +288,9 @@ def getattr_finds_paddles_method():
     x, name = matrix(), unknown("max")
     setattr(x, "stop_gradient", False)  # noqa: B010
     parts = getattr(x, "split")(3, axis=1)  # noqa: B009
+    found = [hasattr(each, "astype") for each in (x, unknown(2), unknown("a"))]
     largest = unknown(x).max
-    return parts, getattr(x, name)(1), largest(0), hasattr(x, "astype"), x.stop_gradient
+    return parts, getattr(x, name)(1), largest(0), x.stop_gradient, found
 
 
 @case

@@ -163,7 +163,7 @@ class _Job:
             *self.findings,
             "",
             summary,
-            f"Places to look at: {len(self.findings)}. One that lacks something raises when it is reached.",
+            f"Places listed: {len(self.findings)}. What is lacking raises when it is reached.",
         ]
 
 

@@ -25,7 +25,8 @@ def edit(edits: Edits, node: cst.CSTNode) -> None:
     elif isinstance(node, cst.Call):
         _edit_call(edits, node)
     elif path := edits.facts.paddle_path(node):
-        if edits.facts.parents[node] not in edits.facts.paths:  # the whole of a dotted name
+        is_whole = edits.facts.parents[node] not in edits.facts.paths  # of a dotted name
+        if is_whole:
             _edit_use(edits, node, path)
 
 
@@ -168,6 +169,7 @@ def _edit_call(edits: Edits, node: cst.Call) -> None:
     facts = edits.facts
     first: Any = node.args[0].value if node.args else None
     path = facts.paths.get(node.func)
+    imports_by_name = (path or "").startswith("importlib.") or is_name(node.func, "__import__")
     if path == "paddle.Tensor":  # torch's constructor would make floats of anything
         function = syntax.expression(edits.helper("to_tensor"))
         edits.change(node, lambda new: new.with_changes(func=function))
@@ -175,9 +177,6 @@ def _edit_call(edits: Edits, node: cst.Call) -> None:
         edits.report(node, "this would change torch's Tensor, and is refused; write a function")
         stand_in = syntax.expression(edits.stand_in(node, "attributes of paddle.Tensor"))
         edits.change(first, lambda _: stand_in)
-    elif path in ("importlib.import_module", "importlib.util.find_spec") or is_name(
-        node.func, "__import__"
-    ):
-        if isinstance(first, cst.SimpleString) and _is_paddles(first.raw_value):
-            text = first.value.replace("paddle", "paddle_compat", 1)
-            edits.change(first, lambda new: new.with_changes(value=text))
+    elif imports_by_name and isinstance(first, cst.SimpleString) and _is_paddles(first.raw_value):
+        text = first.value.replace("paddle", "paddle_compat", 1)
+        edits.change(first, lambda new: new.with_changes(value=text))

@@ -163,7 +163,7 @@ def of_element(container: Kind) -> Kind:
     if container.may_be(Kind.ARRAY):
         found |= Kind.NUMBER
     if container.may_be(Kind.OBJECT | Kind.LAYER):
-        # What is assumed to hold no integers, such as a sublayer's result, has none among its items.
+        # What is assumed of a value, such as of a sublayer's result, is assumed of its items.
         found |= container | Kind.SHARED if container.may_be(Kind.UNLIKELY) else Kind.UNKNOWN
     elif container.may_be(Kind.TENSORS):
         found |= Kind.TENSOR | Kind.SHARED

@@ -19,7 +19,6 @@ _FROM_SHAPES = Kind.NUMBER | Kind.SIZES  # in Paddle, `paddle.shape` gives tenso
 _CASTS = {"float32": "float", "float64": "double", "int64": "long", "int32": "int", "bool": "bool"}
 _ARRAY_PACKAGES = {"numpy", "cv2", "PIL", "scipy"}
 _OPERATIONS = (cst.BinaryOperation, cst.Comparison, cst.ComparisonTarget)
-_DECAY_FUNCTION = "apply_decay_param_fun"
 
 
 def edit(edits: Edits, node: cst.CSTNode) -> None:
@@ -27,16 +26,21 @@ def edit(edits: Edits, node: cst.CSTNode) -> None:
         _edit_attribute(edits, node)
     elif isinstance(node, cst.Call) and is_name(node.func, "getattr", "setattr", "hasattr"):
         _edit_lookup(edits, node)
-    elif (isinstance(node, cst.Arg) and is_name(node.keyword, _DECAY_FUNCTION)) or (isinstance(node, cst.DictElement) and literal(node.key) == _DECAY_FUNCTION):
-        _edit_decay_function(edits, node.value)
+    elif (function := _decay_function_in(node)) and not is_name(function, "None"):
+        edits.wrap(function, "by_variable_name")
+
+
+def _decay_function_in(node: cst.CSTNode) -> cst.CSTNode | None:
+    """The value that is given by that keyword, or put into a dict of options under that key."""
+    if isinstance(node, cst.Arg):
+        key = syntax.dotted(node.keyword)
+    elif isinstance(node, cst.DictElement):
+        key = literal(node.key)
     elif isinstance(node, cst.Assign) and isinstance(item := node.targets[0].target, cst.Subscript):
-        if literal(getattr(item.slice[0].slice, "value", None)) == _DECAY_FUNCTION:
-            _edit_decay_function(edits, node.value)
-
-
-def _edit_decay_function(edits: Edits, value: cst.CSTNode) -> None:
-    if not is_name(value, "None"):
-        edits.wrap(value, "by_variable_name")
+        key = literal(getattr(item.slice[0].slice, "value", None))
+    else:
+        return None
+    return node.value if key == "apply_decay_param_fun" else None
 
 
 def _is_method(edits: Edits, name: str) -> bool:
@@ -50,7 +54,7 @@ def _edit_lookup(edits: Edits, node: cst.Call) -> None:
     if len(given) >= 2 and edits.facts.kind(given[0]).may_be(Kind.TENSOR):
         name = literal(given[1])
         if name is None or name in _attributes.PROPERTIES or _is_method(edits, name):
-            edits.wrap(given[0], "as_paddle")
+            edits.wrap(given[0], "attributes_of")
 
 
 def _edit_attribute(edits: Edits, node: cst.Attribute) -> None:
@@ -161,11 +165,10 @@ def _rebinds(edits: Edits, node: cst.Attribute) -> bool:
     name = node.value.value
     # If the gradient is ever let through again, the tensor has to remember where it came from.
     for other in facts.stores:
-        if syntax.dotted(other) == syntax.dotted(node) and facts.function(other) is facts.function(
-            node
-        ):
-            if not _stops_gradient(facts.parents[facts.parents[other]], other):
-                return False
+        is_same = syntax.dotted(other) == syntax.dotted(node)
+        is_same = is_same and facts.function(other) is facts.function(node)
+        if is_same and not _stops_gradient(facts.parents[facts.parents[other]], other):
+            return False
     target, value = cst.AssignTarget(cst.Name(name)), syntax.expression(f"{name}.detach()")
     edits.change(statement, lambda new: new.with_changes(targets=[target], value=value))
     return True

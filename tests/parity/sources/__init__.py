@@ -25,7 +25,7 @@ class Model:
     """`build` and `inputs` are expressions, evaluated among the names of the family's module."""
 
     build: str  # gives the layer
-    # Gives forward's arguments: a list, in which NumPy arrays may be nested. `random` is a generator.
+    # Gives a list of forward's arguments, with NumPy arrays for tensors. `random` is a generator.
     inputs: str
     # Gives what to compare, from `layer` and `inputs`: tensors, nested in lists and dicts.
     call: str = "layer(*inputs)"

@@ -74,7 +74,7 @@ class Port:
             return run.answers(paddle_compat, self.family, self.model, self.layer, batch, change)
 
     def rounded_otherwise(self, batch):
-        """Answers that differ only by rounding: in float64, unless the source insists on float32."""
+        """Answers that differ only by rounding: in float64, unless the source needs float32."""
         try:
             return self.answers(batch, torch.float64)
         except (RuntimeError, TypeError):

@@ -43,7 +43,7 @@ class Sources(Suite):
     releases = (sources.RELEASE,)
     measures = judge.MEASURES
     legend = f"""\
-A model matches (Compared), raises as listed (Deviations), or fails: it raises, or is silently wrong.
+A model matches (Compared), raises as listed (Deviations), or fails: raises, or is silently wrong.
 An error is a tensor's root mean square difference over Paddle's, averaged over the tensors.
 Each tensor's must be within {judge.CLOSE:.0e}. Or else the average must be within
 {judge.TIMES_NOISE} times, and each tensor's within {judge.TIMES_NOISE * judge.ONE_TENSOR} times,

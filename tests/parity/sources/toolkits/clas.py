@@ -19,6 +19,9 @@ CAE = {
 }
 
 
+WIDE = {"widen_factor": 2, "depth": 10, "dropout": 0.0, "num_classes": 10}
+
+
 def folders():
     return {"paddleclas": packages.folder("paddleclas") / "paddleclas"}
 
@@ -110,10 +113,10 @@ _ZOO = """
     tinynet           TinyNet_E                                106  4
     tnt               TNT_small                                224  1
     twins             alt_gvt_small                            224  1
-    uniformer         UniFormer_small                          224  1   class_num=10, pretrained=False
+    uniformer         UniFormer_small                          224  1   pretrained=False
     van               VAN_B0                                   64   4
     vision_transformer ViT_small_patch16_224                   224  1
-    wideresnet        WideResNet                               32   4   widen_factor=2, depth=10, dropout=0.0, num_classes=10
+    wideresnet        WideResNet                               32   4   **WIDE
     xception          Xception41                               64   4
     xception_deeplab  Xception41_deeplab                       64   4
 """
