@@ -74,7 +74,7 @@ def _default_dtype(data: Any, found: torch.dtype) -> torch.dtype:
     if isinstance(data, (Tensor, np.ndarray, np.number, Shape)):
         return found
     is_list = isinstance(data, (list, tuple))
-    if is_list and since(3, 0) and any(isinstance(item, Tensor) for item in data):
+    if is_list and since(3, 2) and any(isinstance(item, Tensor) for item in data):
         return found
     if found.is_complex:
         return torch.promote_types(current_dtype(), torch.complex64)
@@ -112,7 +112,7 @@ def _filled(shape: list[int], value: Any, dtype: torch.dtype, device: Any) -> Te
 
 def full(shape: Sizes, fill_value: Any, dtype: DtypeLike = None, name: str | None = None) -> Tensor:
     """Without a ``dtype`` the result is a float, even of an integer."""
-    if dtype is None and isinstance(fill_value, bool) and since(3, 1):
+    if dtype is None and isinstance(fill_value, bool) and since(3, 0):
         dtype = torch.bool
     return _filled(flattened(shape), fill_value, **options(dtype))
 

@@ -84,17 +84,17 @@ def nonzero(x: Tensor, as_tuple: bool = False) -> Any:
 
 
 def _choice(value: Operand, other: Operand, condition: Tensor) -> Tensor:
-    """Before 3.1 a number becomes a vector, and a float one makes the result float64."""
+    """Before 3.2 a number becomes a vector, and a float one makes the result float64."""
     if isinstance(value, (Tensor, Shape)):
         return as_tensor(value)
     value = number(value)
     if isinstance(value, FLOATS):
-        dtype = current_dtype() if since(3, 1) else torch.float64
+        dtype = current_dtype() if since(3, 2) else torch.float64
     elif isinstance(other, Tensor):
         dtype = other.dtype
     else:
         dtype = torch.bool if isinstance(value, bool) else torch.int64
-    return condition.new_full([] if since(3, 1) else [1], value, dtype=dtype)
+    return condition.new_full([] if since(3, 2) else [1], value, dtype=dtype)
 
 
 def where(condition: Operand, x: Operand = None, y: Operand = None, name: str | None = None) -> Any:
