@@ -127,7 +127,9 @@ class PaddleTensor:
         return self._x.requires_grad
 
     def astype(self, dtype: Any) -> Tensor:
-        return tensor.cast(self._x, dtype)
+        """Paddle 2 always copies."""
+        is_same = _defaults.since(3, 0) and torch_dtype(dtype) == self._x.dtype
+        return self._x if is_same else tensor.cast(self._x, dtype)
 
     def numpy(self) -> NDArray[Any]:
         """A copy. Paddle gives bfloat16 as its bits, in uint16."""
@@ -247,6 +249,8 @@ def _select(x: Tensor, index: Any) -> Tensor:
         elif isinstance(part, slice) and part.step is not None and part.step < 0:
             start, stop, step = part.indices(x.shape[axis])
             last = x.shape[axis] - 1
+            if part.stop is not None and not _defaults.since(3, 0):
+                stop = max(stop, 0)  # in Paddle 2, only an open end includes the first element
             x, parts[place] = x.flip(axis), slice(last - start, last - stop, -step)
         axis += _axes_taken(part)
     return x[tuple(parts)]

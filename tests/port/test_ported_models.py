@@ -37,7 +37,7 @@ def test_it_follows_paddle_for_20_steps_across_a_checkpoint(example, tmp_path, c
 
 def test_another_models_optimizer_state_is_refused(example, tmp_path):
     example.train(tmp_path, 5)
-    with pytest.raises(RuntimeError, match=r"does not fit the optimizer:\n  unexpected 'conv2d_0"):
+    with pytest.raises(RuntimeError, match=r"does not fit the optimizer:\n  unexpected 'finder_0"):
         example.train(tmp_path, 10)  # the second model's variables have other names
 
 

@@ -117,7 +117,7 @@ def test_imports_keep_their_names_and_comments():
         import paddle.nn.functional as F  # short
         from paddle.nn import (Conv2D,  # first
                                Linear as L)
-        from paddle.base.param_attr import ParamAttr
+        from paddle.fluid.param_attr import ParamAttr
         from .paddle import other
         size = other.size
         ''')

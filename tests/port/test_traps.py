@@ -26,5 +26,5 @@ def test_the_port_gives_paddles_answer(release, name, device):
 
 def test_paddle_2_has_answered_every_case():
     with program_defaults():
-        names = list(porting.run_ported(porting.TRAPS.read_text()).CASES)
+        names = list(porting.run_ported(porting.TRAPS.read_text(), "2.6.2").CASES)
     assert names == [name for release, name in ANSWERED if release == "2.6.2"]

@@ -198,7 +198,7 @@ def integers_with_numbers_give_floats():
 
 
 @case
-def astype_always_copies():
+def astype_copies_in_paddle_2():
     x = matrix()
     known, hidden = x.astype("float32"), unknown(x).astype(paddle.float32)
     known[0] = 9
@@ -265,7 +265,7 @@ def decay_goes_by_a_parameters_name():
     optimizer = paddle.optimizer.AdamW(
         0.5,
         parameters=layer.parameters(),
-        weight_decay=1.0,
+        weight_decay=0.5,
         apply_decay_param_fun=lambda name: not name.endswith(".b_0"),
     )
     layer(matrix()).sum().backward()
@@ -298,7 +298,8 @@ def a_slice_may_step_backward():
     x = paddle.arange(24).reshape([2, 3, 4])
     y = paddle.zeros([4], "int64")
     y[::-1] = x[0, 0]
-    return x[::-1], x[..., 3:0:-2], x[None, 1, ::-1, 1:], x[:, -1:-9:-1, 0], y, unknown("ab")[::-1]
+    ends = [x[0, 0, start:stop:-1] for start in (9, 1, -1) for stop in (-9, -5, -4, -1, 0, None)]
+    return x[::-1], x[..., 3:0:-2], x[None, 1, ::-1, 1:], ends, y, unknown("ab")[::-1]
 
 
 @case
@@ -359,6 +360,11 @@ def arrays_and_strings_keep_their_own_methods():
     numbers.sort()
     methods = array.max(1), array.transpose([1, 0]), array.astype("int32"), array.clip(1, 2)
     return methods, array.size, array.shape == (2, 3), text.split(unknown(",")), numbers
+
+
+@case
+def the_version_is_paddles():
+    return paddle.__version__, paddle.__version__.split(".")[0]
 
 
 @case

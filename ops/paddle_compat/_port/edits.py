@@ -19,7 +19,7 @@ _KEYWORD = rf"\b({'|'.join(keyword.kwlist)})"
 class Edits:
     def __init__(self, module: cst.Module, is_paddle_2: bool) -> None:
         self.module, self.is_paddle_2 = module, is_paddle_2
-        self.facts = Facts(module)
+        self.facts = Facts(module, is_paddle_2)
         self.changes: dict[cst.CSTNode, list[Change]] = defaultdict(list)
         self.findings: list[tuple[cst.CSTNode, str]] = []
         self.helpers: dict[str, str] = {}  # those to import, each with its name in this file

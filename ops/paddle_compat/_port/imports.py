@@ -98,7 +98,7 @@ def _edit_import_from(edits: Edits, node: cst.ImportFrom) -> None:
     items = (
         [] if isinstance(node.names, cst.ImportStar) else [bound_by(node, n) for n in node.names]
     )
-    if names.is_importable(module) and all(names.exists(path) for _, path in items):
+    if names.is_importable(module) and all(names.located(path) == path for _, path in items):
         edits.change(
             node, lambda new: new.with_changes(module=syntax.expression(names.ours(module)))
         )
@@ -129,6 +129,13 @@ def _edit_use(edits: Edits, node: cst.CSTNode, path: str) -> None:
         root = root.value
     start = facts.paths[root]
     home = names.located(start)
+    if path.startswith("paddle.__version__") and start == "paddle":
+        version = node
+        while facts.paths[version] != "paddle.__version__":
+            version = cst.ensure_type(version, cst.Attribute).value
+        new_code = syntax.expression(f"{syntax.code(root)}.version.full_version")
+        edits.change(version, lambda new: syntax.in_place_of(new, new_code))
+        return
     if home is not None and names.exists(here := home + path.removeprefix(start)):
         call = facts.call_of(node)
         for keyword in names.unknown_keywords(here, syntax.keywords(call)) if call else ():

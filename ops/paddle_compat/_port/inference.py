@@ -84,7 +84,8 @@ def _survey(node: cst.CSTNode, outer: Scope | None) -> Scope:
 class Facts:
     """What the inference found. A node inside a loop has every kind that it takes there."""
 
-    def __init__(self, module: cst.Module) -> None:
+    def __init__(self, module: cst.Module, is_paddle_2: bool) -> None:
+        self.is_paddle_2 = is_paddle_2
         self.kinds: dict[cst.CSTNode, Kind] = defaultdict(lambda: Kind.NOTHING)
         self.paths: dict[cst.CSTNode, str] = {}  # of the names and attributes that are imports
         self.parents: dict[cst.CSTNode, cst.CSTNode] = {}
@@ -504,7 +505,9 @@ class _Inference:
             or (name == "flatten" and bool(node.args) and literal(node.args[0].value) in range(9))
         )
         receiver = self.facts.kind(method.value)
-        return kinds.of_method(name, receiver, self.dtype_given(node, name), is_paddles)
+        kind = kinds.of_method(name, receiver, self.dtype_given(node, name), is_paddles)
+        may_be_itself = name == "astype" and not self.facts.is_paddle_2
+        return kind | Kind.SHARED if may_be_itself else kind
 
     def of_contents(self, node: cst.CSTNode | None) -> Kind:
         """Of a value, or of the items of a list that is written out, as for `concat`."""

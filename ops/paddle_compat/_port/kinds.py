@@ -124,6 +124,11 @@ def _keeps(function: str) -> Kind:
     return Kind.INTEGERS if function in ("pad", "interpolate") else Kind.NOTHING
 
 
+def is_array(kind: Kind) -> bool:
+    """Or one of NumPy's scalars."""
+    return kind.may_be(Kind.ARRAY) and kind.is_only(Kind.ARRAY | Kind.NUMBER)
+
+
 def of_method(name: str, receiver: Kind, dtype: Kind | None, is_paddles: bool) -> Kind:
     """`is_paddles` says that the name or the arguments rule out an array."""
     if name == "numpy":
@@ -132,10 +137,12 @@ def of_method(name: str, receiver: Kind, dtype: Kind | None, is_paddles: bool) -
         return Kind.NUMBER
     if name in ("format", "join", "tolist", "keys", "items", "strip", "lower", "upper"):
         return Kind.OBJECT
+    if is_array(receiver):
+        return Kind.ARRAY | Kind.NUMBER
     if name not in _attributes.METHODS and name not in _attributes.SAME:
-        return Kind.ARRAY if receiver.is_only(Kind.ARRAY) else Kind.UNKNOWN
+        return Kind.UNKNOWN
     if not receiver.may_be(Kind.TENSOR | Kind.NUMBER | Kind.SIZES):
-        return Kind.ARRAY | Kind.NUMBER if receiver.is_only(Kind.ARRAY) else Kind.NO_INTEGERS
+        return Kind.NO_INTEGERS
     result = of_function(name, receiver, dtype)
     if is_paddles or receiver.is_only(Kind.TENSOR):
         return result

@@ -194,7 +194,7 @@ def _edit_method(edits: Edits, node: cst.Attribute, call: cst.Call | None) -> No
         return
     if not syntax.has_stars(call) and name in _NATIVE and _NATIVE[name](edits, node, call):
         return
-    name = "cast" if name == "astype" else name
+    name = "cast" if name == "astype" and edits.is_paddle_2 else name
     is_ours = hasattr(ported.PaddleTensor, name)
     if not (is_ours or names.exists(f"paddle.tensor.{name}")):
         condition = "" if is_tensor else ", which matters if this is a tensor"
@@ -298,11 +298,7 @@ def _is_likely_a_tensor(edits: Edits, node: cst.CSTNode) -> bool:
     function = facts.function(node)
     if function not in facts.with_tensors:
         return False
-    inside = list(syntax.descendants(function))
-    makes_arrays = any(
-        facts.kind(each).is_only(Kind.ARRAY | Kind.NUMBER) and facts.kind(each).may_be(Kind.ARRAY)
-        for each in inside
-    )
+    makes_arrays = any(kinds.is_array(facts.kind(each)) for each in syntax.descendants(function))
     is_forward = is_name(getattr(function, "name", None), "forward")
     return not makes_arrays and (is_forward or not facts.imported & _ARRAY_PACKAGES)
 

@@ -59,6 +59,8 @@ def is_importable(path: str) -> bool:
 
 def located(path: str) -> str | None:
     """Where we have what Paddle has at this path."""
+    if path == "paddle.__version__":  # ours is this package's own
+        return "paddle.version.full_version"
     if exists(path):
         return path
     module, _, name = path.rpartition(".")

@@ -3,9 +3,9 @@
 import importlib
 from types import ModuleType
 
-from paddle_compat.utils import download
+from paddle_compat.utils import download, unique_name
 
-__all__ = ["download", "try_import"]
+__all__ = ["download", "try_import", "unique_name"]
 
 
 def try_import(module_name: str, err_msg: str | None = None) -> ModuleType:

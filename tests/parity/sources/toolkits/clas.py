@@ -1,6 +1,7 @@
 """PaddleClas's backbones: the smallest member of each file's family, on a small input."""
 
 import importlib
+from dataclasses import replace
 
 from parity import packages
 from parity.sources import Model, images  # noqa: F401 (the models' expressions name it)
@@ -121,3 +122,5 @@ _ZOO = """
     xception_deeplab  Xception41_deeplab                       64   4
 """
 MODELS = _models("legendary_models", _LEGENDARY) | _models("model_zoo", _ZOO)
+# It inherits from one of paddle.vision's models, which are source to port and not part of ours.
+MODELS["RedNet26"] = replace(MODELS["RedNet26"], raises="lacks paddle.vision.models")
