@@ -124,17 +124,19 @@ class Shape(list[int]):
     __ge__ = _on_tensor(operator.ge)
 
     def __bool__(self) -> bool:
-        return bool(number(self))
+        return bool(self.item())
 
-    def __int__(self) -> int:
-        return int(number(self))
+    def __index__(self) -> int:
+        return int(self.item())
 
     @property
     def shape(self) -> list[int]:
         return [len(self)]
 
     def item(self) -> int:
-        return number(self)
+        if len(self) != 1:
+            raise TypeError(f"paddle_compat: the sizes {list(self)} are not one number")
+        return self[0]
 
     def tolist(self) -> list[int]:
         return list(self)

@@ -104,10 +104,15 @@ def faster_rcnn():
     return make("architectures.faster_rcnn.FasterRCNN", backbone, rpn, head, post_process, neck)
 
 
-def with_0d_concat(layer, inputs):
-    """paddledet 2.6 concatenates 0-D tensors, which Paddle 2.6 refuses. So Paddle is helped.
+def _as_int(tensor):
+    return int(tensor.item())
 
-    Our side gets no help: it has no module called paddle.
+
+def with_old_numbers(layer, inputs):
+    """paddledet 2.6 was written when a number had the shape [1], so Paddle 2.6 needs help.
+
+    It refuses to concatenate 0-D tensors, and with NumPy 2 to read a vector of one as an index.
+    Our side gets no help, as it has no module called paddle.
     """
     paddle = sys.modules.get("paddle")
     if paddle is None:
@@ -117,7 +122,10 @@ def with_0d_concat(layer, inputs):
     def lenient(x, axis=0):
         return concat([each if each.ndim else each.reshape([1]) for each in x], axis)
 
-    with mock.patch.object(paddle, "concat", lenient):
+    with (
+        mock.patch.object(paddle, "concat", lenient),
+        mock.patch.multiple(paddle.Tensor, __index__=_as_int, __int__=_as_int),
+    ):
         return layer(*inputs)
 
 
@@ -138,6 +146,7 @@ def batch(random, counts, side, epoch=0, padded=True):
             for key, rows in labels.items()
         }
     sizes = {
+        "im_id": np.arange(len(counts))[:, None],
         "im_shape": np.full((len(counts), 2), side, "float32"),
         "scale_factor": random.uniform(0.7, 1.5, (len(counts), 2)).astype("float32"),
     }
@@ -152,6 +161,6 @@ MODELS = {
     "PicoDet": Model("picodet()", "batch(random, [3, 1, 0, 2], 192, 1)"),
     "YOLOX": Model("yolox()", "batch(random, [3, 1, 2], 128, 1, False)"),
     "FasterRCNN": Model(
-        "faster_rcnn()", "batch(random, [3, 2], 128, 0, False)", "with_0d_concat(layer, inputs)"
+        "faster_rcnn()", "batch(random, [3, 2], 128, 0, False)", "with_old_numbers(layer, inputs)"
     ),
 }
