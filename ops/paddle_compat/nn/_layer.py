@@ -9,6 +9,7 @@ state dict and Paddle's methods have the name with the dot.
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from types import SimpleNamespace
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -21,6 +22,7 @@ from paddle_compat._arguments import Dtype, Ints, torch_dtype
 from paddle_compat._arrays import copy_into, to_tensor
 from paddle_compat._param_attr import Initializer
 from paddle_compat.device import Place, as_device
+from paddle_compat.framework import get_default_dtype
 from paddle_compat.nn import _parameters
 from paddle_compat.nn._parameters import ParamAttrLike
 
@@ -38,6 +40,11 @@ def with_dots(path: str) -> str:
 
 def without_dots(name: str) -> str:
     return name.replace(".", _DOT)
+
+
+def in_declarative_mode() -> bool:
+    """Whether `to_static` is tracing, which here it never is. PaddleNLP imports it from here."""
+    return False
 
 
 class ParametersOf(list[Parameter]):
@@ -74,6 +81,12 @@ class Layer(Module):
             self._dtype = dtype
         if not torch.compiler.is_compiling():  # counting layers would recompile every call
             self._full_name = self._new_name(name_scope)
+
+    @property
+    @torch.jit.unused
+    def _helper(self) -> Any:
+        """Layers written after Paddle's own ask it for `get_default_dtype()`."""
+        return SimpleNamespace(get_default_dtype=get_default_dtype)
 
     def _new_name(self, name_scope: str | None = None) -> str:
         base_name = name_scope or _WORD_STARTS.sub("_", type(self).__name__).lower()
