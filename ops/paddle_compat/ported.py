@@ -21,6 +21,7 @@ from paddle_compat._defaults import use_paddle_defaults
 from paddle_compat._torch import private
 from paddle_compat._weights import pdopt
 from paddle_compat._weights.layouts import Entry
+from paddle_compat.framework.io import EagerParamBase
 from paddle_compat.nn import Layer, _parameters
 from paddle_compat.optimizer import Optimizer
 from paddle_compat.optimizer._adam import TAKES_VARIABLE_NAMES
@@ -143,6 +144,8 @@ class PaddleTensor:
     def to(self, *arguments: Any, **keywords: Any) -> Tensor:
         """Takes a device, a dtype or a tensor that has both, in any order."""
         x = self._x
+        if EagerParamBase.to is not None and isinstance(x, torch.nn.Parameter):
+            return EagerParamBase.to(x, *arguments, **keywords)
         for each in (*arguments, *keywords.values()):
             if isinstance(each, Tensor):
                 x = x.to(each)

@@ -89,13 +89,13 @@ def faster_rcnn():
     """With an FPN. Its BatchNorms train, so that their statistics are compared too."""
     backbone = make("backbones.resnet.ResNet", 18, freeze_norm=False)
     neck = make("necks.fpn.FPN", channels(backbone), 32)
-    anchors = {"anchor_sizes": [[12], [24], [48], [72], [96]], "strides": [4, 8, 16, 32, 64]}
+    anchors = {"anchor_sizes": [[12], [20], [32], [48], [64]], "strides": [4, 8, 16, 32, 64]}
     # On the CPU, Paddle's gradient of an aligned roi_align is wrong for a box under one cell.
     proposals = {"pre_nms_top_n": 20, "post_nms_top_n": 24, "nms_thresh": 0.7, "min_size": 8.0}
     options = {"train_proposal": proposals | {"topk_after_collect": True}, "in_channel": 32}
     rpn = make("proposal_generator.rpn_head.RPNHead", anchors, test_proposal=proposals, **options)
     pooling = {"resolution": 3, "spatial_scale": [1 / 4, 1 / 8, 1 / 16, 1 / 32], "aligned": True}
-    pooling |= {"sampling_ratio": 2, "canonical_size": 64}
+    pooling |= {"sampling_ratio": 2, "canonical_size": 32}
     assigner = make("proposal_generator.target_layer.BBoxAssigner", 16, num_classes=CLASSES)
     hidden = make("heads.bbox_head.TwoFCHead", 32, 32, 3)
     head = make("heads.bbox_head.BBoxHead", hidden, 32, pooling, assigner, num_classes=CLASSES)
@@ -161,6 +161,6 @@ MODELS = {
     "PicoDet": Model("picodet()", "batch(random, [3, 1, 0, 2], 192, 1)"),
     "YOLOX": Model("yolox()", "batch(random, [3, 1, 2], 128, 1, False)"),
     "FasterRCNN": Model(
-        "faster_rcnn()", "batch(random, [3, 2], 128, 0, False)", "with_old_numbers(layer, inputs)"
+        "faster_rcnn()", "batch(random, [3, 2], 64, 0, False)", "with_old_numbers(layer, inputs)"
     ),
 }

@@ -5,6 +5,7 @@ import torch
 from paddle_compat import _defaults
 from paddle_compat._arguments import Dtype, torch_dtype
 from paddle_compat._param_attr import ParamAttr
+from paddle_compat.framework import io as io
 
 __all__ = [
     "ParamAttr", "disable_static", "finfo", "get_default_dtype", "iinfo", "in_dynamic_mode", "seed",
