@@ -21,6 +21,7 @@ from paddle_compat._defaults import use_paddle_defaults
 from paddle_compat._torch import private
 from paddle_compat._weights import pdopt
 from paddle_compat._weights.layouts import Entry
+from paddle_compat.framework.io import EagerParamBase
 from paddle_compat.nn import Layer, _parameters
 from paddle_compat.optimizer import Optimizer
 from paddle_compat.optimizer._adam import TAKES_VARIABLE_NAMES
@@ -29,6 +30,7 @@ from paddle_compat.tensor import to_tensor
 
 __all__ = [
     "as_paddle",
+    "attributes_of",
     "by_variable_name",
     "keeps_dtype",
     "missing",
@@ -50,10 +52,15 @@ def as_paddle(value: Any) -> Any:
     ``paddle.shape`` gives ints where Paddle gives tensors. A layer or an optimizer gives its
     parameters and its state in Paddle's form. Anything else is returned as it is.
     """
-    if isinstance(value, Tensor):
-        return PaddleTensor(value)
     if type(value) in (int, float, torch.SymInt, torch.SymFloat):
         return _Number(value)
+    return attributes_of(value)
+
+
+def attributes_of(value: Any) -> Any:
+    """The same for ``hasattr``, ``getattr`` and ``setattr``, to which a number stays a number."""
+    if isinstance(value, Tensor):
+        return PaddleTensor(value)
     if isinstance(value, Layer):
         return _PaddleLayer(value)
     return _PaddleOptimizer(value) if isinstance(value, Optimizer) else value
@@ -62,8 +69,18 @@ def as_paddle(value: Any) -> Any:
 class PaddleTensor:
     """Paddle's properties, and the methods that are not functions of ``paddle_compat.tensor``."""
 
+    _x: Tensor
+
     def __init__(self, x: Tensor) -> None:
-        self._x = x
+        object.__setattr__(self, "_x", x)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in ("stop_gradient", "trainable"):
+            setattr(self._x, "paddle_variable" if name == "name" else name, value)
+        elif bool(value) == (name == "stop_gradient"):
+            _stop_gradient(self._x)
+        else:
+            _pass_gradient(self._x)
 
     def __getattr__(self, name: str) -> Any:
         function = None if name.startswith("_") else getattr(tensor, name, None)
@@ -93,10 +110,6 @@ class PaddleTensor:
     def name(self) -> str:
         return _parameters.variable_name(self._x)
 
-    @name.setter
-    def name(self, name: str) -> None:
-        self._x.paddle_variable = name  # type: ignore[attr-defined]
-
     @property
     def place(self) -> Any:
         return device.place_of(self._x)
@@ -106,31 +119,18 @@ class PaddleTensor:
         """Paddle 2 gives the tensor itself, so gradients pass through."""
         return self._x.data if _defaults.since(3, 0) else self._x
 
-    @data.setter
-    def data(self, value: Tensor) -> None:
-        self._x.data = value
-
     @property
     def stop_gradient(self) -> bool:
         return not self._x.requires_grad
-
-    @stop_gradient.setter
-    def stop_gradient(self, stops: bool) -> None:
-        if stops:
-            _stop_gradient(self._x)
-        else:
-            _pass_gradient(self._x)
 
     @property
     def trainable(self) -> bool:
         return self._x.requires_grad
 
-    @trainable.setter
-    def trainable(self, trains: bool) -> None:
-        self.stop_gradient = not trains
-
     def astype(self, dtype: Any) -> Tensor:
-        return tensor.cast(self._x, dtype)
+        """Paddle 2 always copies."""
+        is_same = _defaults.since(3, 0) and torch_dtype(dtype) == self._x.dtype
+        return self._x if is_same else tensor.cast(self._x, dtype)
 
     def numpy(self) -> NDArray[Any]:
         """A copy. Paddle gives bfloat16 as its bits, in uint16."""
@@ -144,6 +144,8 @@ class PaddleTensor:
     def to(self, *arguments: Any, **keywords: Any) -> Tensor:
         """Takes a device, a dtype or a tensor that has both, in any order."""
         x = self._x
+        if EagerParamBase.to is not None and isinstance(x, torch.nn.Parameter):
+            return EagerParamBase.to(x, *arguments, **keywords)
         for each in (*arguments, *keywords.values()):
             if isinstance(each, Tensor):
                 x = x.to(each)
@@ -250,6 +252,8 @@ def _select(x: Tensor, index: Any) -> Tensor:
         elif isinstance(part, slice) and part.step is not None and part.step < 0:
             start, stop, step = part.indices(x.shape[axis])
             last = x.shape[axis] - 1
+            if part.stop is not None and not _defaults.since(3, 0):
+                stop = max(stop, 0)  # in Paddle 2, only an open end includes the first element
             x, parts[place] = x.flip(axis), slice(last - start, last - stop, -step)
         axis += _axes_taken(part)
     return x[tuple(parts)]
@@ -318,7 +322,7 @@ _OPERATIONS: dict[str, tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any
 
 
 def updated(target: Any, symbol: str, value: Any) -> Any:
-    """``x = updated(x, "+=", y)`` makes a new tensor, as Paddle does, but extends a list in place."""
+    """``x = updated(x, "+=", y)`` makes a new tensor, as Paddle does, but extends a list."""
     out_of_place, in_place = _OPERATIONS[symbol]
     if not isinstance(target, Tensor):
         return in_place(target, value)
@@ -430,9 +434,20 @@ class missing:
     def _fail(self, *arguments: Any, **keywords: Any) -> NoReturn:
         raise NotImplementedError(f"paddle_compat lacks {self._name}, which this ported code uses")
 
-    __bool__ = __eq__ = __ne__ = __iter__ = __len__ = __str__ = _fail
+    __bool__ = __iter__ = __len__ = __str__ = _fail
     __getitem__ = __setattr__ = __enter__ = __exit__ = __array__ = _fail
     __hash__ = object.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        """`typing` compares the parts of an annotation, which must not fail the import."""
+        if not (isinstance(other, (type, missing)) or type(other).__module__ == "typing"):
+            self._fail()
+        return self is other
+
+    def __or__(self, other: object) -> "missing":
+        return self
+
+    __ror__ = __or__
 
     def __call__(self, *arguments: Any, **keywords: Any) -> "missing":
         if not self._waits:

@@ -39,9 +39,14 @@ def _leaves(data: Any) -> list[Any]:
 
 def _stacked(data: Any, device: torch.device) -> Tensor:
     """From nested lists that hold tensors."""
-    if isinstance(data, (list, tuple)):
-        return torch.stack([_stacked(item, device) for item in data])
-    return _read(data, None, device).detach().to(device)
+    if not isinstance(data, (list, tuple)):
+        return _read(data, None, device).detach().to(device)
+    parts = [_stacked(item, device) for item in data]
+    dtypes = [part.dtype for part in parts]
+    is_wide = torch.int32 in dtypes or torch.int64 in dtypes
+    if is_wide and any(each.is_floating_point for each in dtypes):
+        parts = [part.double() for part in parts]  # as NumPy promotes
+    return torch.stack(parts)
 
 
 def _read(data: Any, dtype: torch.dtype | None, device: torch.device | None) -> Tensor:
@@ -69,7 +74,7 @@ def _default_dtype(data: Any, found: torch.dtype) -> torch.dtype:
     if isinstance(data, (Tensor, np.ndarray, np.number, Shape)):
         return found
     is_list = isinstance(data, (list, tuple))
-    if is_list and since(3, 0) and any(isinstance(item, Tensor) for item in data):
+    if is_list and since(3, 2) and any(isinstance(item, Tensor) for item in data):
         return found
     if found.is_complex:
         return torch.promote_types(current_dtype(), torch.complex64)
@@ -107,7 +112,7 @@ def _filled(shape: list[int], value: Any, dtype: torch.dtype, device: Any) -> Te
 
 def full(shape: Sizes, fill_value: Any, dtype: DtypeLike = None, name: str | None = None) -> Tensor:
     """Without a ``dtype`` the result is a float, even of an integer."""
-    if dtype is None and isinstance(fill_value, bool) and since(3, 1):
+    if dtype is None and isinstance(fill_value, bool) and since(3, 0):
         dtype = torch.bool
     return _filled(flattened(shape), fill_value, **options(dtype))
 

@@ -1,6 +1,7 @@
 """PaddleClas's backbones: the smallest member of each file's family, on a small input."""
 
 import importlib
+from dataclasses import replace
 
 from parity import packages
 from parity.sources import Model, images  # noqa: F401 (the models' expressions name it)
@@ -17,6 +18,9 @@ CAE = {
     **{"pretrained": False, "class_num": 10, "img_size": 64, "init_values": 0.1},
     **{"enable_linear_eval": False, "model_key": "", "model_ema": {}},
 }
+
+
+WIDE = {"widen_factor": 2, "depth": 10, "dropout": 0.0, "num_classes": 10}
 
 
 def folders():
@@ -110,11 +114,13 @@ _ZOO = """
     tinynet           TinyNet_E                                106  4
     tnt               TNT_small                                224  1
     twins             alt_gvt_small                            224  1
-    uniformer         UniFormer_small                          224  1   class_num=10, pretrained=False
+    uniformer         UniFormer_small                          224  1   pretrained=False
     van               VAN_B0                                   64   4
     vision_transformer ViT_small_patch16_224                   224  1
-    wideresnet        WideResNet                               32   4   widen_factor=2, depth=10, dropout=0.0, num_classes=10
+    wideresnet        WideResNet                               32   4   **WIDE
     xception          Xception41                               64   4
     xception_deeplab  Xception41_deeplab                       64   4
 """
 MODELS = _models("legendary_models", _LEGENDARY) | _models("model_zoo", _ZOO)
+# It inherits from one of paddle.vision's models, which are source to port and not part of ours.
+MODELS["RedNet26"] = replace(MODELS["RedNet26"], raises="lacks paddle.vision.models")
