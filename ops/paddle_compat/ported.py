@@ -253,7 +253,8 @@ def _select(x: Tensor, index: Any) -> Tensor:
             start, stop, step = part.indices(x.shape[axis])
             last = x.shape[axis] - 1
             if part.stop is not None and not _defaults.since(3, 0):
-                stop = max(stop, 0)  # in Paddle 2, only an open end includes the first element
+                # In Paddle 2, an end of -1 is open, and no other one includes the first element.
+                stop = -1 if part.stop == -1 else max(stop, 0)
             x, parts[place] = x.flip(axis), slice(last - start, last - stop, -step)
         axis += _axes_taken(part)
     return x[tuple(parts)]

@@ -127,7 +127,7 @@ class TruncatedNormal(Initializer):
         name: str | None = None,
         version: str | None = None,
     ) -> None:
-        self.mean, self.std = float(mean), float(std)
+        self.mean, self.std = mean, std  # Paddle takes anything here, until it is called
         self.version = layer_release("nn.initializer.TruncatedNormal", version)
 
     def forward(self, param: Tensor, block: None = None) -> None:

@@ -35,16 +35,26 @@ def _randomise(layer):
 def answer(request):
     family, folder = _family(request["family"]), Path(request["folder"])
     model, weights = family.MODELS[request["name"]], folder / "model.pdparams"
+    dtype, batch = request["dtype"], request["batch"]
+
+    def cast(array):
+        return array.astype(dtype) if array.dtype == np.float32 else array
+
     paddle.seed(0)
     np.random.seed(0)
+    paddle.set_default_dtype(dtype)
     with run.without_chance(paddle), paddle.utils.unique_name.guard():
         layer = run.evaluate(family, model.build)
-        if request["batch"] == 0:
+        if (dtype, batch) == ("float32", 0):
             _randomise(layer)
             paddle.save(layer.state_dict(), str(weights))
         else:
-            layer.set_state_dict(paddle.load(str(weights)))
-        found = run.answers(paddle, family, model, layer, request["batch"])
+            if dtype == "float64":  # some layers, such as nn.BatchNorm, ignore the default
+                layer._to_impl(dtype=dtype, floating_only=True)
+            saved = paddle.load(str(weights))
+            for key, value in layer.state_dict().items():
+                value.set_value(saved[key].astype(value.dtype))
+        found = run.answers(paddle, family, model, layer, batch, cast)
     np.savez(folder / "draft.npz", **found)
-    (folder / "draft.npz").replace(folder / f"{request['batch']}.npz")
+    (folder / "draft.npz").replace(folder / request["file"])
     return {"status": "ok"}

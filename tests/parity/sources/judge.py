@@ -41,8 +41,12 @@ def _together(errors):
     return float(np.mean(list(errors.values())))
 
 
-def measure(name, ours, theirs, rounded_otherwise):
-    """None if neither has such answers. `rounded_otherwise()` is called only if need be."""
+def measure(name, ours, theirs, rounded_otherwise=None, most_noise=MOST_NOISE):
+    """None if neither has such answers.
+
+    `rounded_otherwise()` gives `ours` with other rounding, and is called only if need be. Without
+    it, rounding explains nothing beyond CLOSE.
+    """
     ours, theirs = (
         {k: v for k, v in each.items() if k.startswith(name)} for each in (ours, theirs)
     )
@@ -62,10 +66,14 @@ def measure(name, ours, theirs, rounded_otherwise):
     errors = _errors(ours, theirs, theirs)
     if all(each <= CLOSE for each in errors.values()):
         return Figure(_together(errors), max(errors.values()) / CLOSE, "")
+    if rounded_otherwise is None:
+        worst = max(errors, key=lambda key: np.nan_to_num(errors[key], nan=np.inf))
+        excess = np.nan_to_num(errors[worst] / CLOSE, nan=np.inf)
+        return Figure(_together(errors), excess, f"{worst} off by {errors[worst]:.1e}")
     other = {k: v for k, v in rounded_otherwise().items() if k in ours and v.shape == ours[k].shape}
     noises = _errors(ours, ours | other, theirs)
     noise = _together(noises)
-    if not noise <= MOST_NOISE:
+    if not noise <= most_noise:
         problem = f"rounding alone moves the {name} by {noise:.1e}, so the input is too small"
         return Figure(_together(errors), np.inf, problem)
     excesses = {

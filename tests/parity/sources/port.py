@@ -1,5 +1,6 @@
 """Our answers: the toolkit's source is ported as it is imported, and given Paddle's weights."""
 
+import contextlib
 import functools
 import hashlib
 import re
@@ -47,35 +48,38 @@ def _family(name):
 
 
 class Port:
-    def __init__(self, family, name, weights):
-        self.family = _family(family)
+    def __init__(self, family, name, weights, dtype="float32"):
+        self.family, self.dtype = _family(family), dtype
         self.model, self.state = self.family.MODELS[name], paddle_compat.load(weights)
         np.random.seed(0)
-        with run.without_chance(paddle_compat):
+        with self.running():
             self.layer = run.evaluate(self.family, self.model.build)
+        if dtype == "float64":
+            self.layer.double()
 
-    def answers(self, batch, dtype=torch.float32, jitter=0.0):
+    @contextlib.contextmanager
+    def running(self):
+        paddle_compat.set_default_dtype(self.dtype)
+        try:
+            with run.without_chance(paddle_compat):
+                yield
+        finally:
+            paddle_compat.set_default_dtype("float32")
+
+    def answers(self, batch, jitter=0.0):
         """`jitter` moves each weight and input by about that share of itself."""
         random = np.random.default_rng(1)
 
         def change(array):
             if array.dtype != np.float32:
                 return array
-            moved = array * (1 + jitter * random.normal(size=array.shape))
-            return np.asarray(moved, "float64" if dtype == torch.float64 else "float32")
+            return np.asarray(array * (1 + jitter * random.normal(size=array.shape)), self.dtype)
 
-        torch.nn.Module.to(self.layer, dtype).zero_grad()
+        self.layer.zero_grad()
         paddle_compat.load_weights(self.layer, self.state)
         generator = torch.Generator().manual_seed(0)
         for each in self.layer.parameters() if jitter else ():
             if each.is_floating_point():
                 each.data *= 1 + jitter * torch.randn(each.shape, generator=generator)
-        with run.without_chance(paddle_compat):
+        with self.running():
             return run.answers(paddle_compat, self.family, self.model, self.layer, batch, change)
-
-    def rounded_otherwise(self, batch):
-        """Answers that differ only by rounding: in float64, unless the source needs float32."""
-        try:
-            return self.answers(batch, torch.float64)
-        except (RuntimeError, TypeError):
-            return self.answers(batch, jitter=2**-23)

@@ -72,7 +72,7 @@ _ZOO = """
     distilled_vision_transformer DeiT_tiny_distilled_patch16_224  224  1
     dla               DLA46_c                                  64   4
     dpn               DPN68                                    64   4
-    dsnet             DSNet_tiny                               224  1
+    dsnet             DSNet_tiny                               224  2
     efficientnet      EfficientNetB0_small                     64   4
     efficientnet_v2   EfficientNetV2_S                         64   4
     fasternet         FasterNet_T0                             64   4
@@ -114,7 +114,7 @@ _ZOO = """
     tinynet           TinyNet_E                                106  4
     tnt               TNT_small                                224  1
     twins             alt_gvt_small                            224  1
-    uniformer         UniFormer_small                          224  1   pretrained=False
+    uniformer         UniFormer_small                          224  2   pretrained=False
     van               VAN_B0                                   64   4
     vision_transformer ViT_small_patch16_224                   224  1
     wideresnet        WideResNet                               32   4   **WIDE
