@@ -11,6 +11,7 @@ MODULES = {
     "optimizers": "benchmarks.optimizers",
     "models": "benchmarks.models.command",
     "launches": "benchmarks.launches",
+    "ported": "benchmarks.ported.command",
     "detection": "benchmarks.detection",
     "allocator": "benchmarks.allocator",
     "memory": "benchmarks.memory",

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 
 Task = Callable[[], object]
+Clock = Callable[[], float]
 Timer = Callable[[int], float]  # from a number of calls to the seconds that each took
 
 SECONDS_PER_TURN = 0.01
@@ -12,16 +13,16 @@ SECONDS_PER_ROW = 3.0  # slow rows get fewer rounds
 FEWEST_ROUNDS = 5
 
 
-def timer(task: Task, wait: Task = lambda: None) -> Timer:
+def timer(task: Task, wait: Task = lambda: None, clock: Clock = time.perf_counter) -> Timer:
     def seconds_per_call(calls: int) -> float:
         if calls > 1:
             task()  # untimed, as the caches still hold the previous side's data
         wait()
-        start = time.perf_counter()
+        start = clock()
         for _ in range(calls):
             task()
         wait()
-        return (time.perf_counter() - start) / calls
+        return (clock() - start) / calls
 
     return seconds_per_call
 

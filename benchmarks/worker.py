@@ -1,5 +1,6 @@
 """What every side's process does: it prepares one task, and then times it on request."""
 
+import time
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +11,7 @@ from parity import wire
 Request = dict[str, Any]
 
 
-def serve(release: str, prepare: Callable[[Request], timing.Task]) -> None:
+def serve(release: str, prepare: Callable[[Request], timing.Task], clock: timing.Clock = time.perf_counter) -> None:
     timer = timing.timer(lambda: None)
 
     def answer(request: Request) -> Request:
@@ -24,7 +25,7 @@ def serve(release: str, prepare: Callable[[Request], timing.Task]) -> None:
             task()
         except Exception:
             return {"status": "refused", "message": traceback.format_exc()}
-        timer = timing.timer(task)
+        timer = timing.timer(task, clock=clock)
         return {"status": "ok", "bytes": resident.peak() - before}
 
     wire.serve(release, answer)

@@ -19,7 +19,8 @@ from parity.sources import run
 from parity.sources.importing import ToolkitImports
 
 _PACKAGE = Path(paddle_compat.__file__).parent
-_REWRITE = [*sorted(_PACKAGE.glob("_port/*.py")), _PACKAGE / "_attributes.py"]
+_REWRITE_FILES = [*sorted(_PACKAGE.glob("_port/*.py")), _PACKAGE / "_attributes.py"]
+_REWRITE = b"".join(each.read_bytes() for each in _REWRITE_FILES)
 
 
 def _ported(module, path):
@@ -27,7 +28,7 @@ def _ported(module, path):
 
     The findings lie beside it. It is also ported again if we now have a name that it lacked.
     """
-    content = b"".join(each.read_bytes() for each in (path, *_REWRITE))
+    content = path.read_bytes() + _REWRITE
     new = cache_folder() / "ported" / f"{module}-{hashlib.sha256(content).hexdigest()[:12]}.py"
     report = new.with_suffix(".txt")
     if report.exists():
@@ -41,7 +42,7 @@ def _ported(module, path):
 
 
 @functools.cache
-def _family(name):
+def imported(name):
     family = sources.family(name)
     ToolkitImports(family, _ported).install()
     return family
@@ -49,7 +50,7 @@ def _family(name):
 
 class Port:
     def __init__(self, family, name, weights, dtype="float32"):
-        self.family, self.dtype = _family(family), dtype
+        self.family, self.dtype = imported(family), dtype
         self.model, self.state = self.family.MODELS[name], paddle_compat.load(weights)
         np.random.seed(0)
         with self.running():
