@@ -23,10 +23,12 @@ from torch import bool as bool
 
 from paddle_compat import (
     _integrations,
+    _legacy_C_ops,
     _public,
     amp,
     autograd,
     base,
+    common_ops_import,
     device,
     distributed,
     framework,

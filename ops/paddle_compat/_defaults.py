@@ -4,6 +4,7 @@ Until one is set, the release is 2.6, and new tensors have torch's own default d
 None of them changes torch's defaults.
 """
 
+import os
 import re
 import sys
 
@@ -86,7 +87,14 @@ def use_paddle_defaults(version: str = "2.6") -> None:
             f"{chosen_version} was imported first; choose one with set_version before both"
         )
     if _device is None and torch.cuda.is_available():
-        _device = torch.device("cuda")  # with no index, it follows torch.cuda.set_device
+        _device = own_gpu()
+
+
+def own_gpu() -> torch.device:
+    """The one that `torchrun` gave this process. Otherwise it follows `torch.cuda.set_device`."""
+    rank = os.environ.get("LOCAL_RANK")
+    is_given = rank is not None and int(rank) < torch.cuda.device_count()
+    return torch.device(f"cuda:{rank}" if is_given else "cuda")
 
 
 def current_device() -> torch.device | None:

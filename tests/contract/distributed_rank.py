@@ -254,6 +254,34 @@ def a_synchronised_loaded_model(mesh):
         )
 
 
+def paddles_collectives(mesh):
+    paddles, rank = paddle_compat.distributed, dist.get_rank()
+    paddles.init_parallel_env()
+    assert (paddles.get_rank(), paddles.ParallelEnv().nranks) == (rank, 2)
+    total, product, sent = (torch.tensor([2.0 + rank], requires_grad=True) for _ in range(3))
+    gathered = []
+    paddles.all_gather(gathered, sent)
+    paddles.all_reduce(total)
+    paddles.all_reduce(product, paddles.ReduceOp.PROD, sync_op=False).wait()
+    paddles.broadcast(sent, 1)
+    paddles.barrier()
+    assert [each.item() for each in (*gathered, total, product, sent)] == [2, 3, 5, 6, 3]
+
+
+def paddles_data_parallel(mesh):
+    rank = dist.get_rank()
+    layers = nn.Sequential(nn.Linear(1, 1), nn.BatchNorm1D(1, momentum=0.5))
+    layers.set_state_dict({key: each * 0 + 1 + rank for key, each in layers.state_dict().items()})
+    model = paddle_compat.DataParallel(layers)
+    assert {key: each.item() for key, each in model.state_dict().items()} == dict.fromkeys(
+        layers.state_dict(), 1
+    )
+    for _ in range(2):
+        ((1 + rank) * model(torch.tensor([[0.0], [2.0]]) + 4 * rank).sum()).backward()
+    assert layers[1].bias.grad.item() == 2 * (2 + 4) / 2  # two steps of the ranks' average
+    assert layers[1]._mean.item() == 1 / 4 + 3 / 4 * (2 + 4 * rank)  # each rank keeps its own
+
+
 def compiled(model):
     return torch.compile(model, backend="eager")
 
@@ -267,6 +295,8 @@ CHECKS = [
     partial_sums_are_added_before_clipping,
     ddp,
     ddp_of_a_layer_in_paddles_style,
+    paddles_collectives,
+    paddles_data_parallel,
     fsdp2,
     paddles_optimizers,
     ddp_with_sync_batch_norm,

@@ -19,6 +19,17 @@ NAMES = [op for op in OPS if not op.startswith("nn.")]
 for module in ("nn", "nn.functional", "nn.initializer", "nn.utils", "vision.ops"):
     listed = importlib.import_module(f"paddle_compat.{module}").__all__
     NAMES += [f"{module}.{name}" for name in listed if name not in NOT_COMPARED]
+OTHERWISE = {"fill_", "fill_diagonal_", "zero_", "meshgrid"}  # only methods, or of any keywords
+OTHERWISE |= {"put_along_axis_", "round", "round_", "uniform", "uniform_"}  # as in Paddle 3 too
+for name, member in vars(paddle_compat.tensor).items():
+    if callable(member) and name not in OTHERWISE:
+        NAMES.append(f"tensor.{name}" if name.endswith(("_", "sigmoid")) else name)
+NAMES += """
+    DataParallel amp.GradScaler amp.auto_cast amp.decorate autograd.backward create_parameter grad
+    distributed.all_gather distributed.broadcast io.BatchSampler io.DataLoader io.RandomSampler
+    io.DistributedBatchSampler io.WeightedRandomSampler linalg.det linalg.matrix_power linalg.solve
+    linalg.multi_dot seed set_default_dtype set_device static.InputSpec
+""".split()  # noqa: SIM905
 NAMES += [f"optimizer.{name}" for name in program_cases.OPTIONS]
 NAMES += [f"optimizer.lr.{name}" for name in paddle_compat.optimizer.lr.__all__]
 ADDED_LAST = {"version", "running_variance", "process_group", "amsgrad", "use_lowprecision_moment"}

@@ -71,7 +71,7 @@ def as_device(place: Any) -> torch.device:
         raise ValueError(
             f"paddle_compat: there is no device {place!r}, as torch sees {cuda.device_count()} GPUs"
         )
-    return torch.device("cuda", index)
+    return _defaults.own_gpu() if index is None else torch.device("cuda", index)
 
 
 def place_of(x: Tensor) -> Place:

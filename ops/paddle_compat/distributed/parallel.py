@@ -43,7 +43,7 @@ class ParallelEnv:
 
 
 def init_parallel_env() -> None:
-    """Joins the processes that ``torchrun`` started, and on GPUs takes this process's own."""
+    """Joins the processes that ``torchrun`` started, by NCCL on GPUs and otherwise by Gloo."""
     if int(os.environ.get("PADDLE_TRAINERS_NUM", 1)) > 1 and "WORLD_SIZE" not in os.environ:
         raise RuntimeError(
             "paddle_compat.distributed.init_parallel_env: Paddle's launcher started this "
@@ -52,8 +52,8 @@ def init_parallel_env() -> None:
     if is_initialized() or get_world_size() == 1:
         return
     device = current_device() or torch.get_default_device()
-    if device.type == "cuda":
-        torch.cuda.set_device(ParallelEnv().device_id if device.index is None else device.index)
+    if device.type == "cuda" and device.index is not None:
+        torch.cuda.set_device(device)  # NCCL works on torch's current one
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
 
 

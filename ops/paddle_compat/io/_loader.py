@@ -1,6 +1,5 @@
 """The loader: torch's workers, with Paddle's batches, on the current device."""
 
-import copy
 import functools
 import numbers
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -38,22 +37,26 @@ def _stacked(samples: Sequence[Any]) -> Any:
     raise TypeError(f"paddle_compat.io.DataLoader: cannot stack a {type(first).__name__}")
 
 
-def _with_tensors(batch: Any, device: torch.device | None) -> Any:
+def _with_tensors(batch: Any, device: torch.device | None, copy: bool = False) -> Any:
     """The batch, with each array as a tensor."""
     if isinstance(batch, np.ndarray):
         batch = _arrays.to_tensor(batch)
     if isinstance(batch, Tensor):
-        return batch.to(device)
+        return batch.to(device, copy=copy)
     if isinstance(batch, Mapping):
-        return {key: _with_tensors(value, device) for key, value in batch.items()}
+        return {key: _with_tensors(value, device, copy) for key, value in batch.items()}
     if isinstance(batch, (list, tuple)):
-        return [_with_tensors(item, device) for item in batch]
+        return [_with_tensors(item, device, copy) for item in batch]
     return batch
 
 
-def _collated(collate_fn: Callable[[Any], Any], samples: Any) -> Any:
-    """Runs in the worker, whose tensors reach the main process through shared memory."""
-    return _with_tensors(collate_fn(samples), None)
+def _collated(collate_fn: Callable[[Any], Any] | None, samples: Any) -> Any:
+    """Runs in the worker, whose tensors reach the main process through shared memory.
+
+    What we did not stack ourselves is copied, since it may be the dataset's own memory.
+    """
+    batch = samples if collate_fn is None else collate_fn(samples)
+    return _with_tensors(batch, None, copy=collate_fn is not _stacked)
 
 
 def _start_worker(worker_init_fn: Callable[[int], None] | None, number: int) -> None:
@@ -99,8 +102,8 @@ class DataLoader:
             batch_sampler = BatchSampler(dataset, None, shuffle, batch_size, drop_last)
             batch_size, shuffle, drop_last = 1, False, False
         self.dataset, self.batch_sampler = dataset, batch_sampler
-        # A sample that is not stacked is copied, since it may be the dataset's own memory.
-        collate_fn = collate_fn or (copy.deepcopy if batch_size is None else _stacked)
+        if collate_fn is None and batch_size is not None:
+            collate_fn = _stacked
         self._loader = data.DataLoader(
             dataset,
             batch_size,

@@ -86,12 +86,10 @@ def _default_dtype(data: Any, found: torch.dtype) -> torch.dtype:
 def to_tensor(
     data: Any, dtype: DtypeLike = None, place: Any = None, stop_gradient: bool = True
 ) -> Tensor:
-    """A copy of a number, an array, a tensor or nested lists of those, on the current device."""
+    """A copy of a number, an array, a tensor or nested lists of those. It has no history."""
     device = current_device() if place is None else as_device(place)
     wanted = as_dtype(dtype)
-    source = _read(data, wanted, device)
-    if stop_gradient:
-        source = source.detach()
+    source = _read(data, wanted, device).detach()
     if device is None:
         device = source.device if isinstance(data, Tensor) else torch.empty(0).device
     out = source.to(device, wanted or _default_dtype(data, source.dtype), copy=True)

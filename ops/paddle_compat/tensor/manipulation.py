@@ -92,7 +92,9 @@ def moveaxis(x: Tensor, source: Sizes, destination: Sizes, name: str | None = No
 
 
 def concat(x: Sequence[Operand], axis: int = 0, name: str | None = None) -> Tensor:
-    """Empty tensors are left out, whatever their shapes. A 0-D tensor counts as a vector."""
+    """A 0-D tensor counts as a vector. Before 3.1, an empty one may have any shape."""
+    if isinstance(x, Tensor):
+        raise TypeError("paddle_compat.concat: x must be a list of tensors, but it is a tensor")
     parts = [as_tensor(each) for each in x]
     parts = [each if each.dim() else each.reshape(1) for each in parts]
     if not torch.compiler.is_compiling() and not since(3, 1):

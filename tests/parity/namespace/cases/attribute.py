@@ -9,7 +9,7 @@ s = paddle.shape(f(2, 3)); paddle.concat([s[:1], s]), paddle.stack([s[1], s[0]])
 s = paddle.shape(f(2, 3)); paddle.cast(s[0], "float32"), paddle.unsqueeze(s[1], 0), paddle.sum(s)
 s = paddle.shape(f(2, 3)); paddle.slice(s, [0], [0], [1]).tolist(), paddle.to_tensor(s)
 n, c, h, w = paddle.shape(f(1, 2, 3, 4)); paddle.reshape(f(24), [c * h, w]), paddle.arange(w)
-list(range(paddle.shape(f(2, 3))[1:])) => [0, 1, 2]
+list(range(paddle.shape(i(2, 3))[1:])) => [0, 1, 2]
 paddle.rank(f(2, 3)), paddle.is_complex(f(2)), paddle.is_floating_point(f(2))
 paddle.is_integer(i(2)), paddle.is_integer(b(2)), paddle.is_integer(f(2))
 z = paddle.complex(f(2), f(2)); paddle.real(z), paddle.imag(z), paddle.is_complex(z)

@@ -11,6 +11,7 @@ paddle.to_tensor([t(1), t(2)]), paddle.to_tensor([t(1.5), 2]), paddle.to_tensor(
 paddle.to_tensor([i(2, dtype="int32")] * 2), paddle.to_tensor([f(2, dtype="float64")])
 x = f(2); paddle.to_tensor(x) + x, paddle.to_tensor(x, "float64")
 x = paddle.to_tensor([1.0, 2.0], stop_gradient=False); paddle.grad(x * x, x)
+x = f(2); paddle.to_tensor(2 * x, stop_gradient=False) + x
 a = np.ones(2); x = paddle.to_tensor(a); a[0] = 5; x
 [refused] paddle.to_tensor([[1], [2, 3]])
 paddle.full([2], 1), paddle.full([2], True), paddle.full([], 1.7, "int32"), paddle.full(2, "-inf")

@@ -12,6 +12,10 @@ paddle.framework.get_default_dtype(), paddle.in_dynamic_mode(), paddle.disable_s
 [refused] paddle.set_default_dtype("int32")
 paddle.version.major, paddle.version.minor
 paddle.framework.ParamAttr is paddle.ParamAttr, paddle.base.param_attr.ParamAttr is paddle.ParamAttr
+w = paddle.create_parameter([1], "float32"); kind = paddle.framework.io.EagerParamBase;
+    isinstance(w, kind), isinstance(f(1), kind), isinstance(w, paddle.common_ops_import.Variable)
+c = paddle.common_ops_import; paddle.common_ops_import.LayerHelper("op").layer_type,
+    paddle.common_ops_import.check_type(1, "x", str, "op"), c.check_dtype("int8", "x", [], "op")
 # Devices
 paddle.set_device("cpu").is_cpu_place() => paddle.set_device("cpu"); True
 paddle.device.set_device("cpu"); paddle.get_device(), paddle.device.get_device(),
