@@ -21,7 +21,8 @@ def _keywords(attributes: tuple[Any, ...]) -> dict[str, Any]:
 
 def argsort(x: Tensor, *attributes: Any) -> tuple[Tensor, Tensor]:
     """The sorted values, and their indices."""
-    return _formulas.stable_sort(x, **{"axis": -1, "descending": False} | _keywords(attributes))
+    keywords: dict[str, Any] = {"axis": -1, "descending": False, **_keywords(attributes)}
+    return _formulas.stable_sort(x, **keywords)
 
 
 def anchor_generator(x: Tensor, *attributes: Any) -> Any:

@@ -40,6 +40,9 @@ class Metric(abc.ABC):
 class Accuracy(Metric):
     """A number for each of ``topk``, in a list if there are several."""
 
+    _hits: list[float]
+    _samples: int
+
     def __init__(self, topk: Sequence[int] = (1,), name: str | None = None) -> None:
         self.topk, self.maxk, self._name = topk, max(topk), name or "acc"
         self.reset()

@@ -1,6 +1,7 @@
 """Who this process is among the others, and the wrapper that averages their gradients."""
 
 import contextlib
+import inspect
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -84,13 +85,18 @@ class DataParallel(Layer):
             raise RuntimeError("paddle_compat.DataParallel: call init_parallel_env first")
         for buffer in layers.buffers():
             dist.broadcast(buffer, group=group, group_src=0)
+        # Newer releases of torch have renamed the switch that keeps each process's own buffers.
+        is_renamed = "forward_sync_buffers" in inspect.signature(DistributedDataParallel).parameters
+        switch: dict[str, Any] = {
+            "forward_sync_buffers" if is_renamed else "broadcast_buffers": False
+        }
         # It is kept out of the module tree, where the layers would appear twice.
         vars(self)["_parallel"] = DistributedDataParallel(
             layers,
-            broadcast_buffers=False,
             process_group=group,
             bucket_cap_mb=comm_buffer_size,
             find_unused_parameters=find_unused_parameters,
+            **switch,
         )
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
@@ -100,7 +106,7 @@ class DataParallel(Layer):
         """Inside, gradients add up without being averaged."""
         return contextlib.nullcontext() if self._parallel is None else self._parallel.no_sync()
 
-    def state_dict(self, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
         return self._layers.state_dict(*args, **kwargs)
 
     def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:

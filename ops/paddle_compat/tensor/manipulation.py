@@ -158,7 +158,7 @@ reverse = flip
 
 
 def rot90(x: Tensor, k: int = 1, axes: Sequence[int] = (0, 1), name: str | None = None) -> Tensor:
-    return x.rot90(k, axes)
+    return x.rot90(k, list(axes))
 
 
 def roll(x: Tensor, shifts: Sizes, axis: Sizes = None, name: str | None = None) -> Tensor:

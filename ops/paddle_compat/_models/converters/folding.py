@@ -23,6 +23,7 @@ from paddle_compat._models.converters import (
 )
 from paddle_compat._models.table import CONVERTERS, Function, folds
 from paddle_compat._models.values import Item, Known, Number, Size, Value, is_dynamic, is_since
+from paddle_compat.tensor import _rules
 
 _OnItems = Callable[..., Item | None]  # it returns None for items that it cannot fold
 
@@ -174,7 +175,7 @@ _fold_elementwise(arithmetic.minimum, sizes.minimum)
 
 @folds(arithmetic.floor_divide)
 def floor_divide(x: Known, y: Known, version: str, axis: int = -1) -> Known | None:
-    division = sizes.floor_divide if arithmetic.floors(version) else sizes.trunc_divide
+    division = sizes.floor_divide if _rules.floors(version) else sizes.trunc_divide
     return _combine(_by_a_count(division), None, x, y) if axis == -1 else None
 
 
@@ -204,7 +205,7 @@ def prod(
 ) -> Known | None:
     if x.dtype not in _INTEGERS or not x.items.ndim or not 0 < x.items.size <= _MAX_OPERANDS:
         return None
-    axes = reductions.reduced_axes(x.items.ndim, axis, reduce_all)
+    axes = _rules.reduced_axes(x.items.ndim, axis, reduce_all)
     shape = np.zeros(x.items.shape).sum(tuple(axes), keepdims=keepdim).shape
     rows = np.moveaxis(x.items, axes, range(-len(axes), 0)).reshape(math.prod(shape), -1)
     return Known.of([sizes.product(list(row)) for row in rows], x.dtype).reshape(list(shape))
