@@ -16,6 +16,7 @@ from paddle_compat._torch import private
 _module = sys.modules[__name__]
 
 chosen_version = "2.6"
+is_paddle_program = False  # whether `use_paddle_defaults` has been called
 _chosen_numbers: tuple[int, ...] = (2, 6)
 _version_set_by: str | None = None
 _device: torch.device | None = None
@@ -75,7 +76,7 @@ def use_paddle_defaults(version: str = "2.6") -> None:
     Ported source calls this when it is imported. ``set_version`` and ``set_device`` override it,
     whether they come before or after.
     """
-    global _device
+    global _device, is_paddle_program
     owner = "use_paddle_defaults"
     checked_version(owner, version)
     if _version_set_by is None:
@@ -85,6 +86,7 @@ def use_paddle_defaults(version: str = "2.6") -> None:
             f"paddle_compat.{owner}: this code is for Paddle {version}, but code for "
             f"{chosen_version} was imported first; choose one with set_version before both"
         )
+    is_paddle_program = True
     if _device is None and torch.cuda.is_available():
         _device = torch.device("cuda")  # with no index, it follows torch.cuda.set_device
 

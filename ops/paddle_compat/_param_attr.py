@@ -74,7 +74,7 @@ class ParamAttr:
         self._require(
             "initializer",
             "a callable that fills a tensor, or None",
-            self.initializer is None or is_initializer(self.initializer),
+            self.initializer is None or callable(self.initializer),
         )
         self._require(
             "regularizer",

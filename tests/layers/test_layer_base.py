@@ -14,6 +14,7 @@ from paddle_compat import L2Decay, ParamAttr, nn
 from paddle_compat.nn._parameters import variable_name
 from paddle_compat.nn.initializer import Constant
 from support import paddle_style
+from support.defaults import program_defaults
 
 
 @pytest.fixture
@@ -129,6 +130,41 @@ def test_the_optimizer_obeys_created_and_assigned_settings(route):
     sum(layer.parameters()).backward()
     optimizer.step()
     assert [each.item() for each in layer.parameters()] == [0.9375, 0.75, 0.5]
+
+
+def test_a_created_parameters_settings_outlive_it_as_sharding_needs():
+    layer = nn.Layer()
+    layer.gain = layer.create_parameter([1], ParamAttr(learning_rate=0.5))
+    layer._parameters["gain"] = torch.nn.Parameter(torch.ones(1))
+    layer.gain.sum().backward()
+    paddle_compat.optimizer.SGD(1.0, layer.parameters()).step()
+    assert layer.gain.item() == 0.5
+
+
+def test_batch_norm_stays_float32_where_the_default_is_float16():
+    with program_defaults():
+        paddle_compat.set_default_dtype("float16")
+        layer = nn.Sequential(nn.Linear(1, 1, bias_attr=False), nn.BatchNorm1D(1))
+    dtypes = [each.dtype for each in layer.state_dict().values()]
+    assert dtypes == [torch.float16] + [torch.float32] * 4
+
+
+@pytest.mark.parametrize(("is_ported", "expected"), [(False, 0.5), (True, 0.0)])
+def test_an_attr_that_is_assigned_later_does_nothing_in_ported_source(is_ported, expected):
+    layer = nn.Linear(1, 1, Constant(1))
+    layer.weight_attr = ParamAttr(learning_rate=0.5)
+    layer(torch.ones(1)).backward()
+    with program_defaults(device="cpu"):
+        if is_ported:
+            paddle_compat.use_paddle_defaults()
+        paddle_compat.optimizer.SGD(1.0, layer.parameters()).step()
+    assert layer.weight.item() == expected
+
+
+def test_a_class_for_an_initializer_is_refused_when_it_is_used():
+    attr = ParamAttr(initializer=Constant)
+    with pytest.raises(TypeError, match="weight_attr has a class for its initializer"):
+        nn.Linear(1, 1, attr)
 
 
 def test_a_list_of_parameters_tells_the_optimizer_its_names_unless_it_has_grown():

@@ -8,7 +8,7 @@ import torch
 import paddle_compat
 from paddle_compat import _defaults
 
-UNSET = {"_version_set_by": None, "_device": None, "_dtype": None}
+UNSET = {"_version_set_by": None, "_device": None, "_dtype": None, "is_paddle_program": False}
 
 
 @contextlib.contextmanager

@@ -116,6 +116,10 @@ class Layer(Module):
         self.register_parameter(name, parameter)
         return parameter
 
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        super().register_parameter(name, param)
+        _parameters.keep_settings(self, name, param)
+
     def add_sublayer(self, name: str, sublayer: M) -> M:
         """Registers the sublayer and returns it. The name may have dots, or be an attribute's."""
         if not isinstance(name, str) or not isinstance(sublayer, Module | None):

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from paddle_compat._arguments import Dtype, Ints, as_dtype, flattened
-from paddle_compat._defaults import is_since, layer_release
+from paddle_compat._defaults import current_dtype, is_since, layer_release
 from paddle_compat._param_attr import ParamAttr
 from paddle_compat.nn import functional
 from paddle_compat.nn._activation import Hardswish, LeakyReLU, Softmax
@@ -64,6 +64,8 @@ class BatchNormBase(TorchBatchNorm):
         add_parameter(self, "bias", (num_features,), bias_attr, optional=True)
         for statistic in ("_mean", "_variance"):
             add_statistic(self, statistic, num_features)
+        if current_dtype() == torch.float16:  # as in Paddle, since the variance could overflow
+            self.float()
         self.reset_parameters()
 
     def reset_parameters(self) -> None:

@@ -11,9 +11,9 @@ What the optimizers need of a parameter `weight` is a plain tuple, kept twice:
   `convert_sync_batchnorm` replace.
 Our layers store no tuple for the default settings, so a layer needs none of these attributes.
 
-Some things are only on the Parameter: the tuple of one from `create_parameter`, Paddle's name for
-it, and a `regularizer`, `need_clip` or `optimize_attr["learning_rate"]` that Paddle code assigns
-later, and which then comes first. A Layer hands those on when torch replaces a Parameter.
+Some things are only on the Parameter: Paddle's name for it, and a `regularizer`, `need_clip` or
+`optimize_attr["learning_rate"]` that Paddle code assigns later, and which then comes first. A Layer
+hands those on when deepcopy, a conversion or loading replaces the Parameter.
 
 A Parameter does not know its layer, and a ParamAttr that is assigned to one of torch's layers is
 only on that layer. So for a bare list of parameters, `settings_of` looks for their layers among the
@@ -33,6 +33,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module, Parameter
 
+from paddle_compat import _defaults
 from paddle_compat._arguments import Dtype, Ints, as_dtype, flattened
 from paddle_compat._defaults import current_device, current_dtype
 from paddle_compat._param_attr import (
@@ -212,6 +213,12 @@ def variable_name(tensor: Tensor) -> str:
     return getattr(tensor, _VARIABLE)
 
 
+def keep_settings(layer: Module, name: str, parameter: Tensor | None) -> None:
+    """For a layer that is given a parameter. See Note [Where a ParamAttr is kept]."""
+    if getattr(parameter, _IS_CREATED, False):
+        vars(layer)[f"_{name}_settings"] = getattr(parameter, _ON_PARAMETER)
+
+
 def attributes_in(layer: Module) -> dict[str, dict[str, object]]:
     """Ours, for each of the layer's own parameters. See Note [Where a ParamAttr is kept]."""
     return {
@@ -314,6 +321,10 @@ def owner_name(layer: Module) -> str:
 
 def as_param_attr(attr: Any, argument: str, optional: bool) -> ParamAttr:
     if isinstance(attr, ParamAttr):
+        if isinstance(
+            attr.initializer, type
+        ):  # as in Paddle, an error only once it is used
+            raise TypeError(f"{argument} has a class for its initializer; add the parentheses")
         return dataclasses.replace(attr)  # checks any field that was assigned since it was made
     if attr is None or attr is True:
         return ParamAttr()
@@ -349,10 +360,12 @@ def _on_layer(owner: str, layer: Module, name: str, path: str) -> Settings | Non
     """A ParamAttr that the user assigned as `layer.weight_attr` comes before the layer's own.
 
     But a layer that calls `create_parameter` may only be keeping its argument under that name.
+    And in ported source such an assignment does nothing, as in Paddle.
     """
     if getattr(getattr(layer, name, None), _IS_CREATED, False):
         return None
-    assigned = getattr(layer, f"{name}_attr", None)
+    is_ported = _defaults.is_paddle_program and hasattr(layer, "create_parameter")
+    assigned = None if is_ported else getattr(layer, f"{name}_attr", None)
     if isinstance(assigned, ParamAttr | Regularizer):
         attr = as_param_attr(assigned, path, optional=False)
         would_freeze = not attr.trainable and getattr(layer, name).requires_grad

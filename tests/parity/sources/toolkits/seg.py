@@ -10,8 +10,9 @@ from parity import packages
 from parity.sources import Model, images
 
 MOCKED = """
-    cv2 scipy paddleseg.core paddleseg.cvlibs.builder paddleseg.cvlibs.config paddleseg.utils.download
-    paddleseg.utils.env paddleseg.utils.logger paddleseg.utils.metrics paddleseg.utils.visualize
+    cv2 scipy paddleseg.core paddleseg.cvlibs.builder paddleseg.cvlibs.config
+    paddleseg.utils.download paddleseg.utils.env paddleseg.utils.logger paddleseg.utils.metrics
+    paddleseg.utils.visualize
 """
 BARE = "paddleseg"
 CLASSES = 4
@@ -79,8 +80,8 @@ _MODELS = {
     "DDRNet_23": ("num_classes=N", 128, 4),
     "DecoupledSegNet": f"N, {RESNET}",
     "DeepLabV3": "N, Xception41_deeplab(), [1], [1, 2], 16",
-    "DeepLabV3P": "N, ShuffleNetV2_x0_25()",
-    "DMNet": f"N, {RESNET}, 16",
+    "DeepLabV3P": f"N, {RESNET}",
+    "DMNet": "N, ShuffleNetV2_x0_5(), 16",
     "DNLNet": f"N, {RESNET}, enable_auxiliary_loss=False",
     "EMANet": f"N, {RESNET}, ema_channels=32, gc_channels=16, enable_auxiliary_loss=False",
     "ENCNet": f"N, {RESNET}, num_codes=4, mid_channels=16, add_lateral=True",
@@ -124,7 +125,7 @@ _MODELS = {
     "SINet": "",
     "STDCSeg": "N, STDC1()",
     "TopFormer": ("N, TopTransformer_Tiny()", 128, 4),
-    "U2Net": ("N", 64, 2),
+    "U2Net": ("N", 64, 4),
     "U2Netp": ("N", 64, 2),
     "UNet": ("N, use_deconv=True", 32, 2),
     "UNet3Plus": ("num_classes=N, is_deepsup=True", 32, 2),
@@ -161,7 +162,9 @@ def _model(name, arguments, side=64, batch=4):
 def _loss(name, arguments):
     """After a convolution, whose gradient shows the loss's."""
     layers = f"nn.LayerList([nn.Conv2D(3, N, 1), {name}({arguments})])"
-    return Model(f"build({layers!r})", "labelled(random)", "layer[1](layer[0](inputs[0]), inputs[1])")
+    return Model(
+        f"build({layers!r})", "labelled(random)", "layer[1](layer[0](inputs[0]), inputs[1])"
+    )
 
 
 MODELS = {
