@@ -3,6 +3,7 @@
 import copy
 import inspect
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ import paddle_compat
 from paddle_compat import L2Decay, ParamAttr, nn
 from paddle_compat.nn._parameters import variable_name
 from paddle_compat.nn.initializer import Constant
+from parity.namespace import replay
 from support import paddle_style
 from support.defaults import program_defaults
 
@@ -209,6 +211,23 @@ def test_attention_to_a_row_that_is_hidden_whole_has_its_true_gradient():
     mask = torch.full((2, 2), -1e9)
     nn.functional.scaled_dot_product_attention(q, k, v.requires_grad_(), mask).sum().backward()
     assert v.grad.unique().tolist() == [1]
+
+
+# Cases that name the CPU, meet a rule of Paddle's GPU kernels, or need torch's own fused kernels.
+NOT_FOR_THE_SIMULATOR = re.compile(
+    r'"cpu"|Hardshrink|AvgPool1D|ConvNormActivation|one_hot\(t|GRU|LSTM|Transformer..coder\('
+)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(
+    "family", ["activations", "layers", "losses", "parameters", "sequences", "vision", "windows"]
+)
+def test_layers_are_built_and_run_on_the_current_device(family):
+    def is_kept(case):
+        return not NOT_FOR_THE_SIMULATOR.search(case["source"])
+
+    assert replay.failures(family, "2.6.2", "cuda", is_kept) == []
 
 
 def test_autocast(model):

@@ -321,9 +321,7 @@ def owner_name(layer: Module) -> str:
 
 def as_param_attr(attr: Any, argument: str, optional: bool) -> ParamAttr:
     if isinstance(attr, ParamAttr):
-        if isinstance(
-            attr.initializer, type
-        ):  # as in Paddle, an error only once it is used
+        if isinstance(attr.initializer, type):  # as in Paddle, an error only once it is used
             raise TypeError(f"{argument} has a class for its initializer; add the parentheses")
         return dataclasses.replace(attr)  # checks any field that was assigned since it was made
     if attr is None or attr is True:

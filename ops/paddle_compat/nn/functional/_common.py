@@ -154,11 +154,8 @@ def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-8) 
 
 
 def one_hot(x: Tensor, num_classes: int, name: str | None = None) -> Tensor:
-    """The result is float32. A label that is no class raises, but on a GPU gives a row of zeros."""
-    classes = as_int(num_classes)
-    if x.is_cpu:
-        return functional.one_hot(x.long(), classes).float()
-    return (x.unsqueeze(-1) == torch.arange(classes, device=x.device)).float()
+    """The result is float32. A label that is no class raises."""
+    return functional.one_hot(x.long(), as_int(num_classes)).float()
 
 
 def label_smooth(

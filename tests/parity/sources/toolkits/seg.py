@@ -64,7 +64,8 @@ WIDE = "ResNet50_vd(output_stride=16)"  # for a head that insists on 1024 and 20
 VIT = "VisionTransformer(64, 16, 3, 32, 4, 2, final_norm=True, pretrained=PRETRAINED)"
 SWIN = "SwinTransformer(embed_dim=16, depths=[2] * 4, num_heads=[1, 2, 2, 4], window_size=3)"
 KNET_UPDATE = """dict(num_classes=N, num_heads=2, feedforward_channels=32, in_channels=16,
-    out_channels=16, conv_kernel_size=1, kernel_updator_cfg=dict(in_channels=16, feat_channels=16))"""
+    out_channels=16, conv_kernel_size=1,
+    kernel_updator_cfg=dict(in_channels=16, feat_channels=16))"""
 KNET_GENERATE = "dict(head_layer='FCNKernelHead', in_channels=512, channels=16, num_classes=N)"
 ADAPTER = """ViTAdapter(224, 2, 8, deform_num_heads=2, init_values=0.5, embed_dim=32, depth=4,
     interaction_indexes=[[0, 0], [1, 1], [2, 2], [3, 3]])"""
