@@ -3,6 +3,7 @@
 import copy
 import inspect
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -13,7 +14,9 @@ import paddle_compat
 from paddle_compat import L2Decay, ParamAttr, nn
 from paddle_compat.nn._parameters import variable_name
 from paddle_compat.nn.initializer import Constant
+from parity.namespace import replay
 from support import paddle_style
+from support.defaults import program_defaults
 
 
 @pytest.fixture
@@ -131,6 +134,41 @@ def test_the_optimizer_obeys_created_and_assigned_settings(route):
     assert [each.item() for each in layer.parameters()] == [0.9375, 0.75, 0.5]
 
 
+def test_a_created_parameters_settings_outlive_it_as_sharding_needs():
+    layer = nn.Layer()
+    layer.gain = layer.create_parameter([1], ParamAttr(learning_rate=0.5))
+    layer._parameters["gain"] = torch.nn.Parameter(torch.ones(1))
+    layer.gain.sum().backward()
+    paddle_compat.optimizer.SGD(1.0, layer.parameters()).step()
+    assert layer.gain.item() == 0.5
+
+
+def test_batch_norm_stays_float32_where_the_default_is_float16():
+    with program_defaults():
+        paddle_compat.set_default_dtype("float16")
+        layer = nn.Sequential(nn.Linear(1, 1, bias_attr=False), nn.BatchNorm1D(1))
+    dtypes = [each.dtype for each in layer.state_dict().values()]
+    assert dtypes == [torch.float16] + [torch.float32] * 4
+
+
+@pytest.mark.parametrize(("is_ported", "expected"), [(False, 0.5), (True, 0.0)])
+def test_an_attr_that_is_assigned_later_does_nothing_in_ported_source(is_ported, expected):
+    layer = nn.Linear(1, 1, Constant(1))
+    layer.weight_attr = ParamAttr(learning_rate=0.5)
+    layer(torch.ones(1)).backward()
+    with program_defaults(device="cpu"):
+        if is_ported:
+            paddle_compat.use_paddle_defaults()
+        paddle_compat.optimizer.SGD(1.0, layer.parameters()).step()
+    assert layer.weight.item() == expected
+
+
+def test_a_class_for_an_initializer_is_refused_when_it_is_used():
+    attr = ParamAttr(initializer=Constant)
+    with pytest.raises(TypeError, match="weight_attr has a class for its initializer"):
+        nn.Linear(1, 1, attr)
+
+
 def test_a_list_of_parameters_tells_the_optimizer_its_names_unless_it_has_grown():
     layer, asked = nn.Linear(1, 1), []
     paddle_compat.optimizer.AdamW(parameters=layer.parameters(), apply_decay_param_fun=asked.append)
@@ -173,6 +211,23 @@ def test_attention_to_a_row_that_is_hidden_whole_has_its_true_gradient():
     mask = torch.full((2, 2), -1e9)
     nn.functional.scaled_dot_product_attention(q, k, v.requires_grad_(), mask).sum().backward()
     assert v.grad.unique().tolist() == [1]
+
+
+# Cases that name the CPU, meet a rule of Paddle's GPU kernels, or need torch's own fused kernels.
+NOT_FOR_THE_SIMULATOR = re.compile(
+    r'"cpu"|Hardshrink|AvgPool1D|ConvNormActivation|one_hot\(t|GRU|LSTM|Transformer..coder\('
+)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(
+    "family", ["activations", "layers", "losses", "parameters", "sequences", "vision", "windows"]
+)
+def test_layers_are_built_and_run_on_the_current_device(family):
+    def is_kept(case):
+        return not NOT_FOR_THE_SIMULATOR.search(case["source"])
+
+    assert replay.failures(family, "2.6.2", "cuda", is_kept) == []
 
 
 def test_autocast(model):

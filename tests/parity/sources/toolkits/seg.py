@@ -10,8 +10,9 @@ from parity import packages
 from parity.sources import Model, images
 
 MOCKED = """
-    cv2 scipy paddleseg.core paddleseg.cvlibs.builder paddleseg.cvlibs.config paddleseg.utils.download
-    paddleseg.utils.env paddleseg.utils.logger paddleseg.utils.metrics paddleseg.utils.visualize
+    cv2 scipy paddleseg.core paddleseg.cvlibs.builder paddleseg.cvlibs.config
+    paddleseg.utils.download paddleseg.utils.env paddleseg.utils.logger paddleseg.utils.metrics
+    paddleseg.utils.visualize
 """
 BARE = "paddleseg"
 CLASSES = 4
@@ -63,7 +64,8 @@ WIDE = "ResNet50_vd(output_stride=16)"  # for a head that insists on 1024 and 20
 VIT = "VisionTransformer(64, 16, 3, 32, 4, 2, final_norm=True, pretrained=PRETRAINED)"
 SWIN = "SwinTransformer(embed_dim=16, depths=[2] * 4, num_heads=[1, 2, 2, 4], window_size=3)"
 KNET_UPDATE = """dict(num_classes=N, num_heads=2, feedforward_channels=32, in_channels=16,
-    out_channels=16, conv_kernel_size=1, kernel_updator_cfg=dict(in_channels=16, feat_channels=16))"""
+    out_channels=16, conv_kernel_size=1,
+    kernel_updator_cfg=dict(in_channels=16, feat_channels=16))"""
 KNET_GENERATE = "dict(head_layer='FCNKernelHead', in_channels=512, channels=16, num_classes=N)"
 ADAPTER = """ViTAdapter(224, 2, 8, deform_num_heads=2, init_values=0.5, embed_dim=32, depth=4,
     interaction_indexes=[[0, 0], [1, 1], [2, 2], [3, 3]])"""
@@ -79,8 +81,8 @@ _MODELS = {
     "DDRNet_23": ("num_classes=N", 128, 4),
     "DecoupledSegNet": f"N, {RESNET}",
     "DeepLabV3": "N, Xception41_deeplab(), [1], [1, 2], 16",
-    "DeepLabV3P": "N, ShuffleNetV2_x0_25()",
-    "DMNet": f"N, {RESNET}, 16",
+    "DeepLabV3P": f"N, {RESNET}",
+    "DMNet": "N, ShuffleNetV2_x0_5(), 16",
     "DNLNet": f"N, {RESNET}, enable_auxiliary_loss=False",
     "EMANet": f"N, {RESNET}, ema_channels=32, gc_channels=16, enable_auxiliary_loss=False",
     "ENCNet": f"N, {RESNET}, num_codes=4, mid_channels=16, add_lateral=True",
@@ -124,7 +126,7 @@ _MODELS = {
     "SINet": "",
     "STDCSeg": "N, STDC1()",
     "TopFormer": ("N, TopTransformer_Tiny()", 128, 4),
-    "U2Net": ("N", 64, 2),
+    "U2Net": ("N", 64, 4),
     "U2Netp": ("N", 64, 2),
     "UNet": ("N, use_deconv=True", 32, 2),
     "UNet3Plus": ("num_classes=N, is_deepsup=True", 32, 2),
@@ -161,7 +163,9 @@ def _model(name, arguments, side=64, batch=4):
 def _loss(name, arguments):
     """After a convolution, whose gradient shows the loss's."""
     layers = f"nn.LayerList([nn.Conv2D(3, N, 1), {name}({arguments})])"
-    return Model(f"build({layers!r})", "labelled(random)", "layer[1](layer[0](inputs[0]), inputs[1])")
+    return Model(
+        f"build({layers!r})", "labelled(random)", "layer[1](layer[0](inputs[0]), inputs[1])"
+    )
 
 
 MODELS = {
