@@ -42,11 +42,11 @@ def tolist(x: Tensor) -> Any:
 
 
 def _sizes_for(x: Tensor, shape: Sizes) -> list[int]:
-    """A size of 0 copies that of `x`. From 3.1 it is just 0 if `x` is empty."""
+    """A size of 0 copies that of `x`. From 3.0 it is just 0 if `x` is empty."""
     sizes = flattened(shape)
     if 0 not in sizes:
         return sizes
-    if since(3, 1) and x.numel() == 0:
+    if since(3, 0) and x.numel() == 0:
         have, want = (math.prod(n for n in each if n > 0) for each in (x.shape, sizes))
         return [have // want if n == -1 else n for n in sizes]
     return [x.size(i) if n == 0 and i < x.dim() else n for i, n in enumerate(sizes)]
