@@ -4,6 +4,7 @@ Until one is set, the release is 2.6, and new tensors have torch's own default d
 None of them changes torch's defaults.
 """
 
+import os
 import re
 import sys
 
@@ -16,6 +17,7 @@ from paddle_compat._torch import private
 _module = sys.modules[__name__]
 
 chosen_version = "2.6"
+is_paddle_program = False  # whether `use_paddle_defaults` has been called
 _chosen_numbers: tuple[int, ...] = (2, 6)
 _version_set_by: str | None = None
 _device: torch.device | None = None
@@ -75,7 +77,7 @@ def use_paddle_defaults(version: str = "2.6") -> None:
     Ported source calls this when it is imported. ``set_version`` and ``set_device`` override it,
     whether they come before or after.
     """
-    global _device
+    global _device, is_paddle_program
     owner = "use_paddle_defaults"
     checked_version(owner, version)
     if _version_set_by is None:
@@ -85,8 +87,16 @@ def use_paddle_defaults(version: str = "2.6") -> None:
             f"paddle_compat.{owner}: this code is for Paddle {version}, but code for "
             f"{chosen_version} was imported first; choose one with set_version before both"
         )
+    is_paddle_program = True
     if _device is None and torch.cuda.is_available():
-        _device = torch.device("cuda")  # with no index, it follows torch.cuda.set_device
+        _device = own_gpu()
+
+
+def own_gpu() -> torch.device:
+    """The one that `torchrun` gave this process. Otherwise it follows `torch.cuda.set_device`."""
+    rank = os.environ.get("LOCAL_RANK")
+    is_given = rank is not None and int(rank) < torch.cuda.device_count()
+    return torch.device(f"cuda:{rank}" if is_given else "cuda")
 
 
 def current_device() -> torch.device | None:

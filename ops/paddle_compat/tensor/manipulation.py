@@ -42,11 +42,11 @@ def tolist(x: Tensor) -> Any:
 
 
 def _sizes_for(x: Tensor, shape: Sizes) -> list[int]:
-    """A size of 0 copies that of `x`. From 3.1 it is just 0 if `x` is empty."""
+    """A size of 0 copies that of `x`. From 3.0 it is just 0 if `x` is empty."""
     sizes = flattened(shape)
     if 0 not in sizes:
         return sizes
-    if since(3, 1) and x.numel() == 0:
+    if since(3, 0) and x.numel() == 0:
         have, want = (math.prod(n for n in each if n > 0) for each in (x.shape, sizes))
         return [have // want if n == -1 else n for n in sizes]
     return [x.size(i) if n == 0 and i < x.dim() else n for i, n in enumerate(sizes)]
@@ -92,7 +92,9 @@ def moveaxis(x: Tensor, source: Sizes, destination: Sizes, name: str | None = No
 
 
 def concat(x: Sequence[Operand], axis: int = 0, name: str | None = None) -> Tensor:
-    """Empty tensors are left out, whatever their shapes. A 0-D tensor counts as a vector."""
+    """A 0-D tensor counts as a vector. Before 3.1, an empty one may have any shape."""
+    if isinstance(x, Tensor):
+        raise TypeError("paddle_compat.concat: x must be a list of tensors, but it is a tensor")
     parts = [as_tensor(each) for each in x]
     parts = [each if each.dim() else each.reshape(1) for each in parts]
     if not torch.compiler.is_compiling() and not since(3, 1):
@@ -156,7 +158,7 @@ reverse = flip
 
 
 def rot90(x: Tensor, k: int = 1, axes: Sequence[int] = (0, 1), name: str | None = None) -> Tensor:
-    return x.rot90(k, axes)
+    return x.rot90(k, list(axes))
 
 
 def roll(x: Tensor, shifts: Sizes, axis: Sizes = None, name: str | None = None) -> Tensor:
