@@ -11,7 +11,9 @@ from parity import wire
 Request = dict[str, Any]
 
 
-def serve(release: str, prepare: Callable[[Request], timing.Task], clock: timing.Clock = time.perf_counter) -> None:
+def serve(
+    release: str, prepare: Callable[[Request], timing.Task], clock: timing.Clock = time.perf_counter
+) -> None:
     timer = timing.timer(lambda: None)
 
     def answer(request: Request) -> Request:

@@ -4,6 +4,7 @@ The targets are at least 2 for Paddle's time over ours, and at most 1.1 for ours
 """
 
 import argparse
+import importlib
 import statistics
 import time
 
@@ -13,12 +14,14 @@ import paddle_compat
 from benchmarks import processes, tables, timing
 from benchmarks.ported import steps
 from benchmarks.ported.steps import BY_HAND, CASES, PADDLE, PORTED
-from examples.models import mobilenet_v3, ppyoloe_head
 from parity import sources
 from parity.sources import port, run
 
 
 def _by_hand(name: str) -> timing.Task:
+    # By name, because mypy knows these files as `models`.
+    mobilenet_v3 = importlib.import_module("examples.models.mobilenet_v3")
+    ppyoloe_head = importlib.import_module("examples.models.ppyoloe_head")
     if name != steps.HEAD:
         classifier = mobilenet_v3.MobileNetV3Small(steps.CLASSES)
         loss = steps.classifier_loss(paddle_compat, CASES[name], classifier)
@@ -32,7 +35,9 @@ def _by_hand(name: str) -> timing.Task:
 def _row(name: str, paddle: processes.Side, rounds: int) -> list[str]:
     case = CASES[name]
     model = run.evaluate(port.imported(case.family), case.build)
-    tasks = {PORTED: steps.step(paddle_compat, model, steps.source_loss(paddle_compat, name, model))}
+    tasks = {
+        PORTED: steps.step(paddle_compat, model, steps.source_loss(paddle_compat, name, model))
+    }
     if case.has_hand_port:
         tasks[BY_HAND] = _by_hand(name)
     timers = {side: timing.timer(task, clock=time.process_time) for side, task in tasks.items()}

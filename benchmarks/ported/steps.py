@@ -33,7 +33,10 @@ CASES = {
     "PP-LCNet": Case("clas", "backbone('legendary_models.pp_lcnet', 'PPLCNet_x1_0')", 4, 224),
     "MobileViT-XXS": Case("clas", "backbone('model_zoo.mobilevit', 'MobileViT_XXS')", 4, 256),
     "DeiT-tiny": Case(
-        "clas", "backbone('model_zoo.distilled_vision_transformer', 'DeiT_tiny_patch16_224')", 4, 224
+        "clas",
+        "backbone('model_zoo.distilled_vision_transformer', 'DeiT_tiny_patch16_224')",
+        4,
+        224,
     ),
 }
 
@@ -48,9 +51,11 @@ def classifier_loss(paddle: Any, case: Case, model: Any) -> Loss:
 
 
 def head_inputs(paddle: Any, case: Case) -> tuple[list[Any], list[Any]]:
-    """The feature maps, and an assigner's labels, boxes, scores and mask, with 2% of cells positive."""
+    """The feature maps, and an assigner's labels, boxes, scores and mask, for 2% of the cells."""
     sides = [case.side // stride for stride in STRIDES]
-    maps = [_noise(paddle, case.batch, w, side, side) for w, side in zip(WIDTHS, sides, strict=True)]
+    maps = [
+        _noise(paddle, case.batch, w, side, side) for w, side in zip(WIDTHS, sides, strict=True)
+    ]
     cells = case.batch, sum(side * side for side in sides)
     positive = np.random.default_rng(0).random(cells) < 0.02
     boxes = np.tile(np.array([0.25, 0.25, 0.75, 0.75], "float32") * case.side, (*cells, 1))

@@ -42,6 +42,8 @@ __all__ = [
 # Attributes that this module gives a tensor.
 _BEFORE_STOP = "_paddle_compat_before_stop"  # the tensor as it was before its gradient was stopped
 _IS_STATISTIC = "_paddle_compat_is_statistic"
+_STATE_METHODS = ("state_dict", "set_state_dict")
+_OF_NUMBERS = frozenset([*dir(int), *dir(float)])
 _STATISTICS = ("_mean", "_variance")
 
 
@@ -61,9 +63,15 @@ def attributes_of(value: Any) -> Any:
     """The same for ``hasattr``, ``getattr`` and ``setattr``, to which a number stays a number."""
     if isinstance(value, Tensor):
         return PaddleTensor(value)
-    if isinstance(value, Layer):
+    if isinstance(value, Layer) and _inherits(value, Layer, "parameters", "named_parameters"):
         return _PaddleLayer(value)
-    return _PaddleOptimizer(value) if isinstance(value, Optimizer) else value
+    is_ours = isinstance(value, Optimizer) and _inherits(value, Optimizer, *_STATE_METHODS)
+    return _PaddleOptimizer(value) if is_ours else value
+
+
+def _inherits(value: object, base: type, *methods: str) -> bool:
+    """Whether the source's own class has left these methods as they were."""
+    return all(getattr(type(value), name) is getattr(base, name) for name in methods)
 
 
 class PaddleTensor:
@@ -137,6 +145,9 @@ class PaddleTensor:
         x = self._x.detach().to("cpu", copy=True).resolve_conj()
         return (x.view(torch.uint16) if x.dtype == torch.bfloat16 else x).numpy()
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self.numpy(), dtype)
+
     def item(self, *index: int) -> Any:
         """One number counts through the flattened tensor."""
         return (self._x.flatten() if len(index) == 1 else self._x)[index].item()
@@ -199,7 +210,7 @@ class _Number:
         self._number = number
 
     def __getattr__(self, name: str) -> Any:
-        if hasattr(self._number, name):
+        if name in _OF_NUMBERS:
             return getattr(self._number, name)
         dtype = "int32" if isinstance(self._number, (int, torch.SymInt)) else "float32"
         return getattr(PaddleTensor(tensor.full([], self._number, dtype)), name)
@@ -250,14 +261,19 @@ def _select(x: Tensor, index: Any) -> Tensor:
         if part is Ellipsis:
             axis = x.dim() - sum(_axes_taken(later) for later in parts[place + 1 :])
         elif isinstance(part, slice) and part.step is not None and part.step < 0:
-            start, stop, step = part.indices(x.shape[axis])
-            last = x.shape[axis] - 1
-            if part.stop is not None and not _defaults.since(3, 0):
-                # In Paddle 2, an end of -1 is open, and no other one includes the first element.
-                stop = -1 if part.stop == -1 else max(stop, 0)
-            x, parts[place] = x.flip(axis), slice(last - start, last - stop, -step)
+            x, parts[place] = x.flip(axis), _mirrored(part, x.shape[axis])
         axis += _axes_taken(part)
     return x[tuple(parts)]
+
+
+def _mirrored(backward: slice, size: int) -> slice:
+    """The same elements of an axis that has been flipped."""
+    start, stop = backward.start, backward.stop
+    if stop is not None and not _defaults.since(3, 0):
+        # In Paddle 2, an end of -1 is open, and no other end includes the first element.
+        stop = None if stop == -1 else max(stop, -size)
+    first, end = (None if each is None else -1 - each for each in (start, stop))
+    return slice(first, end, -backward.step)
 
 
 def _axes_taken(part: Any) -> int:
@@ -370,7 +386,7 @@ class _PaddleLayer(_View):
 
     def state_dict(self, *arguments: Any, **keywords: Any) -> dict[str, Any]:
         """With the parameters themselves, where torch has detached aliases."""
-        if type(self._viewed).state_dict is Layer.state_dict:  # and not the source's own
+        if _inherits(self._viewed, Layer, "state_dict"):
             keywords["keep_vars"] = True
         return self._viewed.state_dict(*arguments, **keywords)
 

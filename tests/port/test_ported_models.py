@@ -79,6 +79,33 @@ def test_it_exports_with_any_batch(example):
     torch.testing.assert_close(program.module()(images[:3]), model(images[:3]))
 
 
+HELPERS = """
+import paddle
+
+class Mixer(paddle.nn.Layer):
+    def forward(self, x, counts):
+        rows, columns = paddle.shape(x)[0], paddle.shape(x)[1]
+        y = x[:, ::-1].reshape([rows * columns, 1]) / columns.astype("float32")
+        x += counts * x
+        return y, x.max(1), paddle.zeros(x.shape + [2])
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.every_torch
+def test_shapes_and_helpers_are_traced_with_sizes_that_vary():
+    def inputs(rows, columns):
+        return 3 * torch.randn(rows, columns), torch.randint(5, (rows, columns))
+
+    with program_defaults(device="cpu"):
+        layer, other = porting.run_ported(HELPERS).Mixer(), inputs(4, 5)
+        sizes = [[torch.export.Dim.DYNAMIC] * 2] * 2
+        exported = torch.export.export(layer, inputs(2, 3), dynamic_shapes=sizes).module()
+        compiled = torch.compile(layer, backend="eager", fullgraph=True, dynamic=True)
+        torch.testing.assert_close(exported(*other), layer(*other))
+        torch.testing.assert_close(compiled(*other), layer(*other))
+
+
 STOPPING = """
 def stop(y):
     y.stop_gradient = True

@@ -158,6 +158,7 @@ def patch_by_name(): setattr(paddle.Tensor, "sum", None)
 def keyword(): return paddle.nn.Linear(1, 1, unheard_of=2)
 def method(): return paddle.ones([1]).set_vocab({})
 def internal(): return paddle.ones([1]).layout
+def kernel(): return paddle._C_ops.unheard_of(1)
 def is_one(x: typing.Optional[Unheard], y: int | Unheard = 0):
     return isinstance(x, (Unheard, Linear))
 """
@@ -165,7 +166,7 @@ def is_one(x: typing.Optional[Unheard], y: int | Unheard = 0):
 
 def test_each_missing_name_is_reported_by_its_line():
     _, findings = porting.ported(LACKING)
-    assert {line for line, _ in findings} == {2, 3, 4, 5, 6, 8, 10, 11, 12, 14, 15, 16, 17, 18, 19, 20}
+    assert {line for line, _ in findings} == set(range(2, 22)) - {7, 9, 13}
     assert (3, "lacks paddle.nn.Unheard") in findings
     assert (16, "lacks the argument unheard_of of paddle.nn.Linear") in findings
 
@@ -174,7 +175,7 @@ def test_each_missing_name_is_reported_by_its_line():
     "name",
     [
         *("Child", "decorated", "plainly_decorated", "call", "through_module", "compare"),
-        *("initialise", "patch", "patch_by_name", "keyword", "method", "internal"),
+        *("initialise", "patch", "patch_by_name", "keyword", "method", "internal", "kernel"),
     ],
 )
 def test_a_missing_name_raises_only_when_it_is_reached(name):

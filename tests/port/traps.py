@@ -210,7 +210,7 @@ def astype_copies_in_paddle_2():
 def numpy_copies_and_needs_no_detach():
     x = matrix(trains=True)
     x.numpy()[0] = 9
-    return x, unknown(x).item(4), x.item(0, 1)
+    return x, unknown(x).item(4), x.item(0, 1), np.array(paddle.abs(x))
 
 
 # Layers
@@ -246,6 +246,15 @@ def unfreezing_everything_leaves_statistics_alone():
         parameter.stop_gradient = False
     norm(matrix()).sum().backward()
     return norm._mean, norm.bias.grad
+
+
+@case
+def a_layer_may_list_its_own_parameters():
+    class Biases(nn.Linear):
+        def parameters(self):
+            return [self.bias]
+
+    return len(Biases(2, 2).parameters())
 
 
 @case
@@ -291,6 +300,16 @@ def getattr_finds_paddles_method():
     found = [hasattr(each, "astype") for each in (x, unknown(2), unknown("a"))]
     largest = unknown(x).max
     return parts, getattr(x, name)(1), largest(0), x.stop_gradient, found
+
+
+def Doubled(x):
+    return 2 * x
+
+
+@case
+def a_function_may_be_named_like_a_class():
+    median = Doubled(matrix()).median
+    return Doubled(matrix()).max(1), median(1)
 
 
 @case

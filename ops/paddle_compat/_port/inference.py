@@ -339,7 +339,7 @@ class _Inference:
     def kinds_by_use(self, function: cst.CSTNode) -> Variables:
         """What a function's calls show of its arguments, unless it casts them."""
         found: Variables = {}
-        cast = set()
+        cast: set[str] = set()
         for call in (n for n in syntax.descendants(function) if isinstance(n, cst.Call) and n.args):
             first, name = call.args[0].value, dotted(call.func) or ""
             method = call.func.attr.value if isinstance(call.func, cst.Attribute) else name
@@ -484,7 +484,8 @@ class _Inference:
         if callee.is_only(Kind.LAYER):
             return Kind.FLOATS | Kind.SHARED
         if name[:1].isupper() and not any(word in name for word in ("Tensor", "Parameter")):
-            return Kind.OBJECT | Kind.SHARED
+            # Most likely a class, though a function may have such a name too.
+            return Kind.OBJECT if package in sys.stdlib_module_names else Kind.SETTING
         if self.is_sublayer(node.func):
             return Kind.NO_INTEGERS
         if isinstance(node.func, cst.Attribute):

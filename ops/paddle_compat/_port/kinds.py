@@ -146,13 +146,13 @@ def of_method(name: str, receiver: Kind, dtype: Kind | None, is_paddles: bool) -
     result = of_function(name, receiver, dtype)
     if is_paddles or receiver.is_only(Kind.TENSOR):
         return result
-    if name in ARRAY_METHODS:
+    if name in _ARRAY_METHODS:
         return result | Kind.ARRAY | (Kind.NUMBER if name in _REDUCTIONS else Kind.NOTHING)
     return result | Kind.NO_INTEGERS  # it may be any object's method, or a sublayer
 
 
 _REDUCTIONS = _names("all any argmax argmin dot max mean min prod std sum trace var")
-ARRAY_METHODS = _REDUCTIONS | _names("""
+_ARRAY_METHODS = _REDUCTIONS | _names("""
     argsort astype clip cumprod cumsum diagonal flatten nonzero reshape round squeeze take transpose
 """)
 # No array, string or container has these, and they are unlikely names for a sublayer.

@@ -8,6 +8,7 @@ through `as_paddle`.
 from collections.abc import Callable
 
 import libcst as cst
+import torch
 
 from paddle_compat import _attributes, ported
 from paddle_compat._port import kinds, names, syntax
@@ -18,6 +19,7 @@ from paddle_compat._port.syntax import is_name, literal
 _FROM_SHAPES = Kind.NUMBER | Kind.SIZES  # in Paddle, `paddle.shape` gives tensors
 _CASTS = {"float32": "float", "float64": "double", "int64": "long", "int32": "int", "bool": "bool"}
 _ARRAY_PACKAGES = {"numpy", "cv2", "PIL", "scipy"}
+_MAKE_ARRAYS = ("numpy.array", "numpy.asarray")
 _OPERATIONS = (cst.BinaryOperation, cst.Comparison, cst.ComparisonTarget)
 
 
@@ -26,6 +28,10 @@ def edit(edits: Edits, node: cst.CSTNode) -> None:
         _edit_attribute(edits, node)
     elif isinstance(node, cst.Call) and is_name(node.func, "getattr", "setattr", "hasattr"):
         _edit_lookup(edits, node)
+    elif isinstance(node, cst.Call) and edits.facts.paths.get(node.func) in _MAKE_ARRAYS:
+        # torch refuses a tensor that has a gradient, or is on a GPU.
+        if node.args and edits.facts.kind(node.args[0].value).is_only(Kind.TENSOR):
+            edits.wrap(node.args[0].value, "as_paddle")
     elif (function := _decay_function_in(node)) and not is_name(function, "None"):
         edits.wrap(function, "by_variable_name")
 
@@ -187,7 +193,8 @@ def _edit_method(edits: Edits, node: cst.Attribute, call: cst.Call | None) -> No
     if node in facts.stores:
         return
     if call is None:  # as in `map(x.clip, bounds)`, but more often some other object's field
-        if is_tensor or name in kinds.ARRAY_METHODS or name in ("split", "gather", "sort"):
+        is_field = isinstance(facts.parents[node], (cst.Attribute, cst.Subscript, *_OPERATIONS))
+        if is_tensor or (hasattr(torch.Tensor, name) and not is_field):
             edits.wrap(node.value, "as_paddle")
         return
     if not is_tensor and _is_another_types(edits, node, call):
@@ -304,10 +311,13 @@ def _is_likely_a_tensor(edits: Edits, node: cst.CSTNode) -> bool:
 
 
 def _flatten(edits: Edits, node: cst.Attribute, call: cst.Call) -> bool:
+    def renamed(argument: cst.Arg) -> cst.Arg:
+        name = "start_dim" if is_name(argument.keyword, "start_axis") else "end_dim"
+        return argument.with_changes(keyword=cst.Name(name))
+
     for each in call.args:
-        if each.keyword and each.keyword.value in ("start_axis", "stop_axis"):
-            name = cst.Name("start_dim" if each.keyword.value == "start_axis" else "end_dim")
-            edits.change(each, lambda new, name=name: new.with_changes(keyword=name))
+        if is_name(each.keyword, "start_axis", "stop_axis"):
+            edits.change(each, renamed)
     return True
 
 

@@ -85,7 +85,7 @@ def _edit_assignment(edits: Edits, node: cst.AugAssign) -> None:
     helper = None if is_plain and not may_cast else edits.helper("updated")
     before = _evaluate_once(edits, node.target)
 
-    def change(new: cst.AugAssign) -> Any:
+    def change(new: Any) -> Any:
         if helper is None:
             right = (
                 new.value
