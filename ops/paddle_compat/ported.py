@@ -308,6 +308,14 @@ class _Integers:
     def __init__(self, x: Tensor) -> None:
         self.x = x
 
+    @classmethod
+    def __torch_function__(
+        cls, function: Callable[..., Any], types: Any, arguments: Any = (), keywords: Any = None
+    ) -> Any:
+        """torch.compile takes an operator that has a tensor on its right this way."""
+        dtype = next(each.x.dtype for each in arguments if isinstance(each, cls))
+        return function(*(each.x if isinstance(each, cls) else each.to(dtype) for each in arguments))
+
     __add__ = _casting(operator.add)
     __sub__ = _casting(operator.sub)
     __mul__ = _casting(operator.mul)

@@ -87,7 +87,7 @@ class Mixer(paddle.nn.Layer):
         rows, columns = paddle.shape(x)[0], paddle.shape(x)[1]
         y = x[:, ::-1].reshape([rows * columns, 1]) / columns.astype("float32")
         x += counts * x
-        return y, x.max(1), paddle.zeros(x.shape + [2])
+        return y, counts - x, counts < paddle.abs(x), x.max(1), paddle.zeros(x.shape + [2])
 """
 
 
