@@ -32,6 +32,7 @@ __all__ = [
     "as_paddle",
     "attributes_of",
     "by_variable_name",
+    "for_numpy",
     "keeps_dtype",
     "missing",
     "to_tensor",
@@ -64,6 +65,11 @@ def attributes_of(value: Any) -> Any:
     if isinstance(value, Layer):
         return _PaddleLayer(value)
     return _PaddleOptimizer(value) if isinstance(value, Optimizer) else value
+
+
+def for_numpy(value: Any) -> Any:
+    """The argument in ``np.array(for_numpy(x))``: a tensor becomes an array, from any device."""
+    return PaddleTensor(value).numpy() if isinstance(value, Tensor) else value
 
 
 class PaddleTensor:

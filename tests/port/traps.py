@@ -213,6 +213,13 @@ def numpy_copies_and_needs_no_detach():
     return x, unknown(x).item(4), x.item(0, 1)
 
 
+@case
+def numpy_reads_any_tensor():
+    x = matrix(trains=True) * paddle.ones([1])
+    np.asarray(x)[0] = 9
+    return x, np.array(unknown(x)), np.zeros_like(x), np.array(unknown([1, 2]))
+
+
 # Layers
 
 

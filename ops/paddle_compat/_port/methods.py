@@ -18,6 +18,10 @@ from paddle_compat._port.syntax import is_name, literal
 _FROM_SHAPES = Kind.NUMBER | Kind.SIZES  # in Paddle, `paddle.shape` gives tensors
 _CASTS = {"float32": "float", "float64": "double", "int64": "long", "int32": "int", "bool": "bool"}
 _ARRAY_PACKAGES = {"numpy", "cv2", "PIL", "scipy"}
+_ARRAY_MAKERS = {
+    f"numpy.{name}"
+    for name in ("array", "asarray", "empty_like", "full_like", "ones_like", "zeros_like")
+}
 _OPERATIONS = (cst.BinaryOperation, cst.Comparison, cst.ComparisonTarget)
 
 
@@ -26,6 +30,8 @@ def edit(edits: Edits, node: cst.CSTNode) -> None:
         _edit_attribute(edits, node)
     elif isinstance(node, cst.Call) and is_name(node.func, "getattr", "setattr", "hasattr"):
         _edit_lookup(edits, node)
+    elif isinstance(node, cst.Call) and edits.facts.paths.get(node.func) in _ARRAY_MAKERS:
+        _edit_array_maker(edits, node)
     elif (function := _decay_function_in(node)) and not is_name(function, "None"):
         edits.wrap(function, "by_variable_name")
 
@@ -55,6 +61,15 @@ def _edit_lookup(edits: Edits, node: cst.Call) -> None:
         name = literal(given[1])
         if name is None or name in _attributes.PROPERTIES or _is_method(edits, name):
             edits.wrap(given[0], "attributes_of")
+
+
+def _edit_array_maker(edits: Edits, node: cst.Call) -> None:
+    """`np.array(x)` takes any of Paddle's tensors, but not torch's on a GPU or with a gradient."""
+    facts = edits.facts
+    for source in syntax.positional(node)[:1]:
+        kind, has_tensors = facts.kind(source), facts.function(node) in facts.with_tensors
+        if kind.is_only(Kind.TENSOR) or (kind.may_be(Kind.TENSOR) and has_tensors):
+            edits.wrap(source, "for_numpy")
 
 
 def _edit_attribute(edits: Edits, node: cst.Attribute) -> None:
