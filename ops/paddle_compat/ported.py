@@ -32,6 +32,7 @@ __all__ = [
     "as_paddle",
     "attributes_of",
     "by_variable_name",
+    "for_numpy",
     "keeps_dtype",
     "missing",
     "to_tensor",
@@ -72,6 +73,11 @@ def attributes_of(value: Any) -> Any:
 def _inherits(value: object, base: type, *methods: str) -> bool:
     """Whether the source's own class has left these methods as they were."""
     return all(getattr(type(value), name) is getattr(base, name) for name in methods)
+
+
+def for_numpy(value: Any) -> Any:
+    """The argument in ``np.array(for_numpy(x))``: a tensor becomes an array, from any device."""
+    return PaddleTensor(value).numpy() if isinstance(value, Tensor) else value
 
 
 class PaddleTensor:
@@ -144,9 +150,6 @@ class PaddleTensor:
         """A copy. Paddle gives bfloat16 as its bits, in uint16."""
         x = self._x.detach().to("cpu", copy=True).resolve_conj()
         return (x.view(torch.uint16) if x.dtype == torch.bfloat16 else x).numpy()
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.asarray(self.numpy(), dtype)
 
     def item(self, *index: int) -> Any:
         """One number counts through the flattened tensor."""

@@ -210,7 +210,14 @@ def astype_copies_in_paddle_2():
 def numpy_copies_and_needs_no_detach():
     x = matrix(trains=True)
     x.numpy()[0] = 9
-    return x, unknown(x).item(4), x.item(0, 1), np.array(paddle.abs(x))
+    return x, unknown(x).item(4), x.item(0, 1)
+
+
+@case
+def numpy_reads_any_tensor():
+    x = matrix(trains=True) * paddle.ones([1])
+    np.asarray(x)[0] = 9
+    return x, np.array(unknown(x)), np.zeros_like(x), np.array(unknown([1, 2]))
 
 
 # Layers
