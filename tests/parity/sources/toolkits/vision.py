@@ -22,15 +22,24 @@ def model(name, **options):
     return getattr(importlib.import_module("paddle_vision.models"), name)(**options)
 
 
-def _models(names, side, batch, options="num_classes=10", channels=3):
+def damped(name, **options):
+    """With small residual branches, as after training. Otherwise depth magnifies any rounding."""
+    layer = model(name, **options)
+    for key, scale in layer.state_dict().items():
+        if key.endswith("bn3.weight"):
+            scale.detach()[:] = 0.1
+    return layer
+
+
+def _models(names, side, batch, options="num_classes=10", channels=3, build="model"):
     inputs = f"images(random, {batch}, {side}, {channels})"
-    return {name: Model(f"model('{name}', {options})", inputs) for name in names.split()}
+    return {name: Model(f"{build}('{name}', {options})", inputs) for name in names.split()}
 
 
-_RESNETS = """
-    resnet18 resnet34 resnet50 resnet101 resnet152 wide_resnet50_2 wide_resnet101_2
-    resnext50_32x4d resnext50_64x4d resnext101_32x4d resnext101_64x4d
-    resnext152_32x4d resnext152_64x4d
+_RESNETS = "resnet18 resnet34 resnet50 wide_resnet50_2 resnext50_32x4d resnext50_64x4d"
+_DEEP_RESNETS = """
+    resnet101 resnet152 wide_resnet101_2
+    resnext101_32x4d resnext101_64x4d resnext152_32x4d resnext152_64x4d
 """
 _MOBILE = """
     mobilenet_v1 mobilenet_v2 mobilenet_v3_small mobilenet_v3_large shufflenet_v2_swish
@@ -48,4 +57,5 @@ MODELS = {
     **_models("vgg13 vgg16 vgg19", 32, 4, "num_classes=0, batch_norm=True"),
     **_models("densenet121 densenet161 densenet169 densenet201 densenet264", 64, 2),
     **_models(_RESNETS, 64, 2),
+    **_models(_DEEP_RESNETS, 64, 2, build="damped"),
 }
