@@ -317,7 +317,9 @@ class _Integers:
     ) -> Any:
         """torch.compile takes an operator that has a tensor on its right this way."""
         dtype = next(each.x.dtype for each in arguments if isinstance(each, cls))
-        return function(*(each.x if isinstance(each, cls) else each.to(dtype) for each in arguments))
+        return function(
+            *(each.x if isinstance(each, cls) else each.to(dtype) for each in arguments)
+        )
 
     __add__ = _casting(operator.add)
     __sub__ = _casting(operator.sub)

@@ -8,23 +8,21 @@ from paddle_compat import _attributes
 from support import porting
 from support.defaults import program_defaults
 
-LIST_ATTRIBUTES = """
-import zlib, json, paddle
+TRAPS_AND_ATTRIBUTES = f"""
+import json, runpy
+paddle = runpy.run_path({str(porting.TRAPS)!r}, run_name="__main__")["paddle"]
 print(json.dumps([n for n in dir(paddle.create_parameter([1], "float32")) if n[0] != "_"]))
 """
 
 
 @pytest.mark.parametrize("release", porting.RELEASES)
-def test_every_attribute_of_paddles_tensors_is_in_a_table(release):
-    names = json.loads(porting.in_paddle(release, "-c", LIST_ATTRIBUTES).splitlines()[-1])
+def test_the_recorded_traps_and_the_tables_of_attributes_are_paddles(release):
+    printed = porting.in_paddle(release, "-c", TRAPS_AND_ATTRIBUTES)
+    traps, names = map(json.loads, printed.splitlines()[-2:])
+    porting.assert_same(traps, porting.recorded()[release])
     listed = _attributes.SAME | _attributes.SETTINGS
     assert len(names) > 400
     assert [name for name in names if name not in listed and not _attributes.differs(name)] == []
-
-
-@pytest.mark.parametrize("release", porting.RELEASES)
-def test_the_recorded_traps_are_paddles(release):
-    porting.assert_same(porting.paddles_traps(release), porting.recorded()[release])
 
 
 def test_paddle_and_the_port_resume_from_each_other(tmp_path, capsys):

@@ -14,11 +14,15 @@ def jittered(size):
     return {key: each * (1 + size * RANDOM.normal(size=50)) for key, each in PADDLES.items()}
 
 
-@pytest.mark.parametrize("wrong", [FIRST * 1.001, FIRST * np.nan, FIRST[1:], FIRST.astype("f"), None])
+@pytest.mark.parametrize(
+    "wrong", [FIRST * 1.001, FIRST * np.nan, FIRST[1:], FIRST.astype("f"), None]
+)
 @pytest.mark.parametrize("noise", [None, lambda: jittered(1e-6)])
 def test_one_wrong_gradient_among_many_is_found(wrong, noise):
-    ours = {key: each for key, each in (PADDLES | {"gradients/0": wrong}).items() if each is not None}
-    other = noise and (lambda: noise() | {"gradients/0": ours.get("gradients/0", FIRST)})
+    ours = {
+        key: each for key, each in (PADDLES | {"gradients/0": wrong}).items() if each is not None
+    }
+    other = noise and (lambda: noise() | {"gradients/0": ours.get("gradients/0", 0 * FIRST)})
     assert judge.measure("gradients", ours, PADDLES, other).excess > 1
 
 
