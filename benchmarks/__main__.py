@@ -12,6 +12,7 @@ MODULES = {
     "models": "benchmarks.models.command",
     "gpu-models": "benchmarks.gpu_models",
     "launches": "benchmarks.launches",
+    "ported": "benchmarks.ported.command",
     "detection": "benchmarks.detection",
     "allocator": "benchmarks.allocator",
     "memory": "benchmarks.memory",

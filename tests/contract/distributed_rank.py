@@ -17,7 +17,7 @@ from torch.distributed.tensor.debug import CommDebugMode
 import paddle_compat
 from paddle_compat import nn
 from paddle_compat._torch import distributed
-from support import models, opaque
+from support import models, opaque, paddle_style
 from support.samples import OPERATORS
 
 
@@ -122,6 +122,16 @@ def trains_like_one_process(wrap, make=lambda parameters: torch.optim.SGD(parame
 
 def ddp(mesh):
     trains_like_one_process(torch.nn.parallel.DistributedDataParallel)
+
+
+def ddp_of_a_layer_in_paddles_style(mesh):
+    model, batches = paddle_style.build(paddle_compat), torch.randn(2, 2, 4, 5, 6)
+    alone = copy.deepcopy(model)
+    parallel = torch.nn.parallel.DistributedDataParallel(model)
+    parallel(batches[dist.get_rank()]).sum().backward()
+    for batch in batches:
+        (alone(batch).sum() / 2).backward()
+    torch.testing.assert_close(*([p.grad for p in m.parameters()] for m in (model, alone)))
 
 
 def paddles_optimizers(mesh):
@@ -244,6 +254,34 @@ def a_synchronised_loaded_model(mesh):
         )
 
 
+def paddles_collectives(mesh):
+    paddles, rank = paddle_compat.distributed, dist.get_rank()
+    paddles.init_parallel_env()
+    assert (paddles.get_rank(), paddles.ParallelEnv().nranks) == (rank, 2)
+    total, product, sent = (torch.tensor([2.0 + rank], requires_grad=True) for _ in range(3))
+    gathered = []
+    paddles.all_gather(gathered, sent)
+    paddles.all_reduce(total)
+    paddles.all_reduce(product, paddles.ReduceOp.PROD, sync_op=False).wait()
+    paddles.broadcast(sent, 1)
+    paddles.barrier()
+    assert [each.item() for each in (*gathered, total, product, sent)] == [2, 3, 5, 6, 3]
+
+
+def paddles_data_parallel(mesh):
+    rank = dist.get_rank()
+    layers = nn.Sequential(nn.Linear(1, 1), nn.BatchNorm1D(1, momentum=0.5))
+    layers.set_state_dict({key: each * 0 + 1 + rank for key, each in layers.state_dict().items()})
+    model = paddle_compat.DataParallel(layers)
+    assert {key: each.item() for key, each in model.state_dict().items()} == dict.fromkeys(
+        layers.state_dict(), 1
+    )
+    for _ in range(2):
+        ((1 + rank) * model(torch.tensor([[0.0], [2.0]]) + 4 * rank).sum()).backward()
+    assert layers[1].bias.grad.item() == 2 * (2 + 4) / 2  # two steps of the ranks' average
+    assert layers[1]._mean.item() == 1 / 4 + 3 / 4 * (2 + 4 * rank)  # each rank keeps its own
+
+
 def compiled(model):
     return torch.compile(model, backend="eager")
 
@@ -256,6 +294,9 @@ CHECKS = [
     an_opaque_operator_is_replicated,
     partial_sums_are_added_before_clipping,
     ddp,
+    ddp_of_a_layer_in_paddles_style,
+    paddles_collectives,
+    paddles_data_parallel,
     fsdp2,
     paddles_optimizers,
     ddp_with_sync_batch_norm,

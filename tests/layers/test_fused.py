@@ -7,7 +7,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from paddle_compat._models.converters import normalization
+from paddle_compat import nn
 from support.epilogues import ACTIVATIONS
 
 pytestmark = pytest.mark.every_torch
@@ -193,7 +193,7 @@ def disguised(image):
 
 
 def instance_norm(x):
-    return normalization.normalize_images(x, None, None, epsilon=0.25)
+    return nn.functional.instance_norm(x, eps=0.25)
 
 
 def batch_norm(x, activation="none"):

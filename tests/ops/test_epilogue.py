@@ -316,6 +316,11 @@ def test_higher_derivatives_and_transforms(name):
     torch.testing.assert_close(torch.func.vjp(function, *inputs)[1](g), by_kernels)
 
 
+def test_one_image_stays_channels_last_past_its_mean():
+    x = drawn((1, 4, 3, 3), layout=torch.channels_last).requires_grad_()
+    assert ops._with_mean(x)[0].stride() == x.stride()
+
+
 def saved_images(call, given):
     """By their names, where the result is "out"."""
     saved = []

@@ -11,17 +11,21 @@ from parity import oracle, recording
 from parity.converters.suite import Converters
 from parity.layers.suite import Layers
 from parity.models.suite import Models
+from parity.namespace.suite import Namespace
 from parity.operators.port import SUBJECTS
 from parity.operators.suite import Operators
 from parity.optimizers.suite import Optimizers
 from parity.report import Report
+from parity.sources.suite import Sources
 
 SUITES = {
     "operators": Operators,
     "layers": Layers,
+    "namespace": Namespace,
     "optimizers": Optimizers,
     "converters": Converters,
     "models": Models,
+    "sources": Sources,
 }
 
 
