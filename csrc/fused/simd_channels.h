@@ -19,6 +19,10 @@ PADDLE_COMPAT_INLINE void unroll(const Body& body) {
   }(std::make_integer_sequence<int, kCount>{});
 }
 
+inline std::int64_t ceil_div(std::int64_t a, std::int64_t b) {
+  return (a + b - 1) / b;
+}
+
 inline constexpr int kLineFloats = 16;  // in a cache line
 
 // Asks for a line in the second-level cache. It may lie outside the array.

@@ -16,9 +16,7 @@ using V = simd::Vec<float>;
 inline constexpr int64_t kLanes = simd::kLanes<float>;
 inline constexpr bool kHas32Registers = elementwise::kCompiledIsa == elementwise::Isa::kAvx512;
 
-inline int64_t ceil_div(int64_t a, int64_t b) {
-  return (a + b - 1) / b;
-}
+using simd::ceil_div;
 
 inline int64_t round_up(int64_t a, int64_t b) {
   return ceil_div(a, b) * b;

@@ -18,9 +18,7 @@ using V = simd::Vec<float>;
 constexpr int kLanes = simd::kLanes<float>;
 constexpr int kTile = 8;  // enough independent sums to keep two multipliers busy
 
-int64_t ceil_div(int64_t a, int64_t b) {
-  return (a + b - 1) / b;
-}
+using simd::ceil_div;
 
 // Where one row of outputs finds its operands. All but `rows` and `width` count floats.
 struct Row {

@@ -23,9 +23,7 @@ constexpr int kTileVectors = 3;
 constexpr std::size_t kPanelBytes = 24 << 10;
 constexpr int kBlockPixels = kPanelBytes / (kTileVectors * sizeof(V));
 
-int64_t ceil_div(int64_t a, int64_t b) {
-  return (a + b - 1) / b;
-}
+using simd::ceil_div;
 
 // The layout of a matrix of sums.
 struct Matrix {
