@@ -6,12 +6,12 @@ helper and never a wrong result.
 """
 
 
-def _names(text: str) -> frozenset[str]:
+def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
 # torch's attribute of this name means the same, so the source stays as it is.
-SAME = _names("""
+SAME = words("""
     T abs acos acosh asin asinh atan atanh bfloat16 bmm bool byte cdouble ceil cfloat char clone
     contiguous cos cosh cpu detach device dim double dtype element_size erf exp expm1 float floor
     get_device grad half int is_contiguous is_cuda is_floating_point is_leaf isfinite isinf
@@ -21,23 +21,23 @@ SAME = _names("""
 """)
 
 # Settings that our parameters keep as plain attributes.
-SETTINGS = _names("""
+SETTINGS = words("""
     need_clip optimize_attr persistable regularizer
 """)
 
 # Properties that `as_paddle` provides.
-PROPERTIES = _names("""
+PROPERTIES = words("""
     data name place shape size stop_gradient trainable
 """)
 
 # Properties that tell of Paddle's insides. Other objects often have these names.
-INTERNALS = _names("""
+INTERNALS = words("""
     block dist_attr do_model_average from_tensor grad_ grad_fn inplace_version is_distributed layout
     num_shard offset placements process_mesh strides type
 """)
 
 # Methods that torch lacks, or has with other arguments or another meaning.
-METHODS = _names("""
+METHODS = words("""
     abs_ acos_ acosh_ add add_ add_n addmm addmm_ all allclose amax amin angle any argmax argmin
     argsort as_complex as_real as_strided asin_ asinh_ astype atan2 atan_ atanh_ atleast_1d
     atleast_2d atleast_3d backward bincount bitwise_and bitwise_and_ bitwise_not bitwise_not_
@@ -74,7 +74,7 @@ METHODS = _names("""
     view view_as vsplit where where_ zero_
 """)
 
-METHODS_SINCE_3 = _names("""
+METHODS_SINCE_3 = words("""
     apply apply_ argwhere baddbmm baddbmm_ bernoulli_ bitwise_invert bitwise_invert_
     bitwise_left_shift bitwise_left_shift_ bitwise_right_shift bitwise_right_shift_ block_diag
     broadcast_shapes cholesky_inverse clamp clamp_ complex128 complex64 copysign copysign_ dense_dim

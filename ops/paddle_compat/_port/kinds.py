@@ -5,6 +5,7 @@ import enum
 import libcst as cst
 
 from paddle_compat import _attributes
+from paddle_compat._attributes import words
 
 
 class Kind(enum.Flag):
@@ -37,23 +38,19 @@ class Kind(enum.Flag):
         return self.may_be(other) and not self & ~other & ~Kind.SHARED
 
 
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_GIVE_INTEGERS = _names("""
+_GIVE_INTEGERS = words("""
     all any argmax argmin argsort bincount bucketize count_nonzero equal equal_all greater_equal
     greater_than isclose isfinite isinf isnan less_equal less_than logical_and logical_not
     logical_or logical_xor multinomial nonzero not_equal numel randint randperm searchsorted
     sequence_mask
 """)
-_GIVE_FLOATS = _names("""
+_GIVE_FLOATS = words("""
     acos asin atan atan2 bmm cos einsum empty erf exp eye full linspace log log10 log1p log2 matmul
     mean mm norm normal ones rand randn rsqrt sigmoid sin sqrt std tan tanh uniform var zeros
 """)
-_GIVE_TENSORS = _names("broadcast_tensors chunk meshgrid split topk unbind unstack")
+_GIVE_TENSORS = words("broadcast_tensors chunk meshgrid split topk unbind unstack")
 # Functions and methods whose result is no tensor, or not always a new one.
-_GIVE_OTHERS = _names("""
+_GIVE_OTHERS = words("""
     assign backward batch broadcast_shape clear_grad clear_gradient contiguous cpu create_parameter
     cuda cummax cummin dim element_size finfo flops frexp grad gradient iinfo item kthvalue load
     mode ndimension no_grad register_hook save seed summary to tolist unique unique_consecutive
@@ -151,12 +148,12 @@ def of_method(name: str, receiver: Kind, dtype: Kind | None, is_paddles: bool) -
     return result | Kind.NO_INTEGERS  # it may be any object's method, or a sublayer
 
 
-_REDUCTIONS = _names("all any argmax argmin dot max mean min prod std sum trace var")
-_ARRAY_METHODS = _REDUCTIONS | _names("""
+_REDUCTIONS = words("all any argmax argmin dot max mean min prod std sum trace var")
+_ARRAY_METHODS = _REDUCTIONS | words("""
     argsort astype clip cumprod cumsum diagonal flatten nonzero reshape round squeeze take transpose
 """)
 # No array, string or container has these, and they are unlikely names for a sublayer.
-TENSOR_METHODS = _names("""
+TENSOR_METHODS = words("""
     abs cast chunk clone cos detach exp expand_as flip gather_nd matmul numel pow rsqrt sin sqrt
     tile topk unbind unsqueeze
 """)
