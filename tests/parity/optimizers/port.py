@@ -85,7 +85,7 @@ class Port:
         return self.attr(**spec["attr"])
 
     def _layer(self, spec):
-        layer, value = torch.nn.Module(), to_tensor(spec["value"]).to(self.device)
+        layer, value = paddle_compat.nn.Layer(), to_tensor(spec["value"]).to(self.device)
         attr = self._param_attr(spec)
         add_parameter(layer, "weight", value.shape, attr, device=self.device, dtype=value.dtype)
         layer.load_state_dict({"weight": value})
