@@ -10,13 +10,14 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import SimpleNamespace
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import Module, Parameter
 from torch.utils.hooks import RemovableHandle
+from typing_extensions import Self
 
 from paddle_compat._arguments import Dtype, Ints, torch_dtype
 from paddle_compat._arrays import copy_into, to_tensor

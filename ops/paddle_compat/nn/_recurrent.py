@@ -4,11 +4,12 @@ import functools
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import Module
+from typing_extensions import Self
 
 from paddle_compat._arguments import Dtype, as_dtype
 from paddle_compat._defaults import current_dtype
