@@ -93,6 +93,21 @@ def an_augmented_assignment_keeps_what_backward_needs():
     return x.grad
 
 
+class Scaled:
+    def __init__(self, weight, shift=0):
+        weight *= 2
+        shift += 1
+        self.both = weight + shift
+
+
+@case
+def an_augmented_assignment_spares_a_tensor_that_is_given_as_a_setting():
+    x = matrix()
+    by_pair = {(0, 1): x}
+    by_pair[0, 1] += 1
+    return Scaled(x, x).both, x
+
+
 # stop_gradient
 
 

@@ -70,15 +70,13 @@ def _edit_assignment(edits: Edits, node: cst.AugAssign) -> None:
     is_shift = isinstance(node.operator, (cst.LeftShiftAssign, cst.RightShiftAssign))
     if is_shift or not target.may_be(Kind.TENSOR) or value.is_only(Kind.OBJECT | Kind.TENSORS):
         return
-    if not (target | value).may_be(Kind.FLOATS | Kind.INTEGERS):  # as in `channels += growth`
-        return
     symbol = syntax.code(node.operator).strip(" \t\\\r\n")
     operator = getattr(cst, type(node.operator).__name__.removesuffix("Assign"))()
     # A list would take a tensor's rows, and an array refuses one.
     is_plain = target.is_only(Kind.TENSOR | Kind.NUMBER) or value.is_only(Kind.TENSOR)
     may_cast = isinstance(operator, _ARITHMETIC) and _may_cast(edits, node.target, node.value)
     # Part of a tensor is overwritten in Paddle too, but torch would refuse floats for integers.
-    is_part = isinstance(node.target, cst.Subscript) and len(node.target.slice) > 1
+    is_part = _is_part_of_array(node.target)
     stays_whole = value.is_only(Kind.INT) and not isinstance(operator, cst.Divide)
     if is_part and (stays_whole or not target.may_be(Kind.INTEGERS)):
         return
@@ -104,6 +102,12 @@ def _edit_assignment(edits: Edits, node: cst.AugAssign) -> None:
         return cst.FlattenSentinel([*before, assignment])
 
     edits.change(node, change)
+
+
+def _is_part_of_array(target: cst.CSTNode) -> bool:
+    """As in `x[:, 0]`. Without a slice, several indices may be a dict's key."""
+    parts = target.slice if isinstance(target, cst.Subscript) else ()
+    return len(parts) > 1 and any(isinstance(each.slice, cst.Slice) for each in parts)
 
 
 def _binds_tighter(value: cst.CSTNode, operator: cst.CSTNode) -> bool:
