@@ -265,6 +265,8 @@ def _select(x: Tensor, index: Any) -> Tensor:
             axis = x.dim() - sum(_axes_taken(later) for later in parts[place + 1 :])
         elif isinstance(part, slice) and part.step is not None and part.step < 0:
             x, parts[place] = x.flip(axis), _mirrored(part, x.shape[axis])
+        elif isinstance(part, list) and part and all(isinstance(each, Tensor) for each in part):
+            parts[place] = torch.stack(part)
         axis += _axes_taken(part)
     return x[tuple(parts)]
 
@@ -374,6 +376,9 @@ class _View:
 
     def __getitem__(self, index: Any) -> Any:
         return self._viewed[index]
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self._viewed[index] = value
 
 
 class _PaddleLayer(_View):

@@ -97,6 +97,7 @@ class Facts:
         self.stores: set[cst.CSTNode] = set()  # the attributes and subscripts that are assigned
         # The functions in which some value is certainly a tensor.
         self.with_tensors: set[cst.CSTNode] = set()
+        self.lists: set[str | None] = set()  # the dotted names that are ever assigned a new list
         self.imported: set[str] = set()  # the top-level packages
         self.module_imports: dict[str, str] = {}
         _Inference(self).run(module)
@@ -186,6 +187,8 @@ class _Inference:
             history[name] = history.get(name, Kind.NOTHING) | self.variables[name]
 
     def assign(self, target: cst.CSTNode, kind: Kind, value: cst.CSTNode | None = None) -> None:
+        if syntax.makes_list(value):
+            self.facts.lists.add(dotted(target))
         if isinstance(target, cst.Name):
             self.bind(target.value, kind)
         elif isinstance(target, syntax.DISPLAYS):
@@ -197,7 +200,8 @@ class _Inference:
                 if isinstance(each, cst.StarredElement):
                     self.assign(each.value, Kind.OBJECT)
                 elif pairs:
-                    self.assign(each.value, self.facts.kind(items[place].value) | Kind.SHARED)
+                    item = items[place].value
+                    self.assign(each.value, self.facts.kind(item) | Kind.SHARED, item)
                 else:
                     self.assign(each.value, kinds.of_element(kind) | Kind.SHARED)
         else:

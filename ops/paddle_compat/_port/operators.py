@@ -56,11 +56,18 @@ def _edit_subscript(edits: Edits, node: cst.Subscript) -> None:
     # torch raises for a negative step, so one that is computed can wait for that.
     steps_back = any(isinstance(each, cst.UnaryOperation) for each in steps)
     only = parts[0].value if len(parts) == 1 and isinstance(parts[0], cst.Index) else None
-    is_nested = isinstance(only, cst.List) and any(
-        isinstance(each.value, syntax.DISPLAYS) for each in only.elements
-    )
-    if steps_back or is_nested:
+    if steps_back or _may_be_nested_list(edits, only):
         edits.wrap(node.value, "as_paddle")
+
+
+def _may_be_nested_list(edits: Edits, index: cst.CSTNode | None) -> bool:
+    """torch takes a list of tensors or of lists for one index on each axis."""
+    facts = edits.facts
+    if isinstance(index, cst.List):
+        return not all(facts.kind(each.value).is_only(Kind.INT) for each in index.elements)
+    if index is not None and (name := syntax.dotted(index)):
+        return name in facts.lists and facts.kind(index).may_be(Kind.OBJECT | Kind.TENSORS)
+    return syntax.makes_list(index)
 
 
 def _edit_assignment(edits: Edits, node: cst.AugAssign) -> None:

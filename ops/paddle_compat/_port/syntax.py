@@ -65,6 +65,11 @@ def is_name(node: cst.CSTNode | None, *names: str) -> bool:
     return isinstance(node, cst.Name) and node.value in names
 
 
+def makes_list(node: cst.CSTNode | None) -> bool:
+    is_call = isinstance(node, cst.Call) and is_name(node.func, "list", "sorted")
+    return is_call or isinstance(node, (cst.List, cst.ListComp))
+
+
 def positional(call: cst.Call) -> list[cst.BaseExpression]:
     return [each.value for each in call.args if each.keyword is None and not each.star]
 
