@@ -23,6 +23,7 @@ from paddle_compat._weights import pdopt
 from paddle_compat._weights.layouts import Entry
 from paddle_compat.framework.io import EagerParamBase
 from paddle_compat.nn import Layer, _parameters
+from paddle_compat.nn._layer import with_dots
 from paddle_compat.optimizer import Optimizer
 from paddle_compat.optimizer._adam import TAKES_VARIABLE_NAMES
 from paddle_compat.optimizer._base import SCHEDULE
@@ -44,6 +45,7 @@ __all__ = [
 _BEFORE_STOP = "_paddle_compat_before_stop"  # the tensor as it was before its gradient was stopped
 _IS_STATISTIC = "_paddle_compat_is_statistic"
 _STATE_METHODS = ("state_dict", "set_state_dict")
+_LISTING_METHODS = ("parameters", "named_parameters", "buffers", "named_buffers", "named_children")
 _OF_NUMBERS = frozenset([*dir(int), *dir(float)])
 _STATISTICS = ("_mean", "_variance")
 
@@ -64,7 +66,7 @@ def attributes_of(value: Any) -> Any:
     """The same for ``hasattr``, ``getattr`` and ``setattr``, to which a number stays a number."""
     if isinstance(value, Tensor):
         return PaddleTensor(value)
-    if isinstance(value, Layer) and _inherits(value, Layer, "parameters", "named_parameters"):
+    if isinstance(value, Layer) and _inherits(value, Layer, *_LISTING_METHODS):
         return _PaddleLayer(value)
     is_ours = isinstance(value, Optimizer) and _inherits(value, Optimizer, *_STATE_METHODS)
     return _PaddleOptimizer(value) if is_ours else value
@@ -381,26 +383,52 @@ class _View:
         self._viewed[index] = value
 
 
+def _parameters_of(layer: torch.nn.Module) -> dict[str, Tensor]:
+    statistics = {name: x for name, x in layer.named_buffers(recurse=False) if name in _STATISTICS}
+    for statistic in statistics.values():
+        setattr(statistic, _IS_STATISTIC, True)
+    return {**dict(layer.named_parameters(recurse=False)), **statistics}
+
+
+def _buffers_of(layer: torch.nn.Module) -> dict[str, Tensor]:
+    found = {name: x for name, x in vars(layer).items() if isinstance(x, Tensor)}
+    found.update(layer.named_buffers(recurse=False))
+    return {name: x for name, x in found.items() if name not in _parameters_of(layer)}
+
+
 class _PaddleLayer(_View):
     """Lists BatchNorm's mean and variance among the parameters, which to torch are buffers."""
 
-    def named_parameters(
-        self, prefix: str = "", include_sublayers: bool = True
+    def _named(
+        self, own: Callable[[Any], dict[str, Tensor]], prefix: str, include_sublayers: bool
     ) -> Iterator[tuple[str, Tensor]]:
         layer, seen = self._viewed, set()
         layers = layer.named_sublayers(prefix, True) if include_sublayers else [(prefix, layer)]
         for path, each in layers:
-            buffers = dict(each.named_buffers(recurse=False))
-            statistics = {name: buffers[name] for name in _STATISTICS if name in buffers}
-            for statistic in statistics.values():
-                setattr(statistic, _IS_STATISTIC, True)
-            for name, x in (*each.named_parameters(recurse=False), *statistics.items()):
+            for name, x in own(each).items():
                 if id(x) not in seen:
                     seen.add(id(x))
                     yield f"{path}.{name}" if path else name, x
 
+    def named_parameters(
+        self, prefix: str = "", include_sublayers: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
+        return self._named(_parameters_of, prefix, include_sublayers)
+
     def parameters(self, include_sublayers: bool = True) -> list[Tensor]:
         return [x for _, x in self.named_parameters("", include_sublayers)]
+
+    def named_buffers(
+        self, prefix: str = "", include_sublayers: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
+        """A tensor that is only an attribute is a buffer too."""
+        return self._named(_buffers_of, prefix, include_sublayers)
+
+    def buffers(self, include_sublayers: bool = True) -> list[Tensor]:
+        return [x for _, x in self.named_buffers("", include_sublayers)]
+
+    def named_children(self) -> Iterator[tuple[str, Any]]:
+        return ((with_dots(name), layer) for name, layer in self._viewed.named_children())
 
     def state_dict(self, *arguments: Any, **keywords: Any) -> dict[str, Any]:
         """With the parameters themselves, where torch has detached aliases."""

@@ -4,6 +4,7 @@ Run in real Paddle, it prints each case's answer. The tests run its port, and ex
 """
 
 import json
+import tempfile
 import zlib  # noqa: F401 (Paddle 2.6 crashes if its own copy is bound first)
 
 import numpy as np
@@ -309,6 +310,28 @@ def private_fields_can_be_read():
     with paddle.utils.unique_name.guard():
         layer = Dotted()
     return layer.conv._groups, layer.conv._kernel_size, layer.table
+
+
+@case
+def buffers_are_plain_tensors_and_not_statistics():
+    layer = nn.Sequential(("a.b", nn.BatchNorm1D(2)))
+    layer.mask = paddle.ones([1])
+    layer.register_buffer("steps", paddle.zeros([1]))
+    vector = nn.utils.parameters_to_vector(layer.parameters())
+    return list(layer.named_buffers()), vector, [name for name, _ in layer.named_children()]
+
+
+@case
+def an_optimizer_of_any_name_saves_paddles_keys():
+    with paddle.utils.unique_name.guard(), tempfile.TemporaryDirectory() as folder:
+        layer = nn.Linear(3, 2)
+        adam = paddle.optimizer.Adam(parameters=layer.parameters())
+        layer(matrix()).sum().backward()
+        adam.step()
+        paddle.save(adam.state_dict(), f"{folder}/a.pdopt")
+        saved = paddle.load(f"{folder}/a.pdopt")
+    adam.set_state_dict(saved)
+    return sorted(saved)
 
 
 # Methods

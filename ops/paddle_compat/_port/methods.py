@@ -23,6 +23,10 @@ _ARRAY_MAKERS = {
     f"numpy.{name}"
     for name in ("array", "asarray", "empty_like", "full_like", "ones_like", "zeros_like")
 }
+_STATE_METHODS = (
+    *("parameters", "named_parameters", "buffers", "named_buffers", "named_children"),
+    *("state_dict", "set_state_dict"),
+)
 _OPERATIONS = (cst.BinaryOperation, cst.Comparison, cst.ComparisonTarget)
 
 
@@ -76,7 +80,7 @@ def _edit_array_maker(edits: Edits, node: cst.Call) -> None:
 def _edit_attribute(edits: Edits, node: cst.Attribute) -> None:
     facts, name = edits.facts, node.attr.value
     receiver, call = facts.kind(node.value), facts.call_of(node)
-    if call and name in ("parameters", "named_parameters", "state_dict", "set_state_dict"):
+    if call and name in _STATE_METHODS:
         _edit_state(edits, node, call)
     elif receiver.is_only(_FROM_SHAPES):
         if call and (_is_method(edits, name) or name in _attributes.SAME):
@@ -101,20 +105,26 @@ def _edit_state(edits: Edits, node: cst.Attribute, call: cst.Call) -> None:
     facts = edits.facts
     if isinstance(node.value, cst.Call) and is_name(node.value.func, "super"):
         return
-    taker = facts.call_taking(call)
-    # Our own functions take a layer's tensors as it lists them.
-    goes_to_us = taker is not None and (
-        facts.paddle_path(taker.func) is not None
-        or (syntax.dotted(taker.func) or "").endswith("set_state_dict")
-        or is_name(getattr(facts.parents[call], "keyword", None), "parameters")
-    )
-    if _is_optimizer(node.value) or not (goes_to_us or node.attr.value == "set_state_dict"):
+    name, taker = node.attr.value, facts.call_taking(call)
+    path = (facts.paddle_path(taker.func) or "") if taker else ""
+    if name == "parameters":  # an optimizer has no use for statistics
+        keyword = getattr(facts.parents[call], "keyword", None)
+        is_same = path.startswith("paddle.optimizer.") or is_name(keyword, "parameters")
+    else:
+        is_copied = name == "set_state_dict" or (name == "state_dict" and path == "paddle.save")
+        is_same = is_copied and _is_model(node.value)
+    if not is_same:
         edits.wrap(node.value, "as_paddle")
 
 
 def _is_optimizer(node: cst.CSTNode) -> bool:
-    """By its name. One that is missed keeps torch's form of the state, and refuses Paddle's."""
+    """By its name, so only where one that is missed gets a helper."""
     return "opt" in syntax.code(node).lower()
+
+
+def _is_model(node: cst.CSTNode) -> bool:
+    """The same."""
+    return syntax.code(node).lower().endswith(("model", "net", "network", "layer"))
 
 
 def _rename(edits: Edits, node: cst.Attribute, name: str) -> None:
