@@ -15,7 +15,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from paddle_compat import _attributes, _defaults, device, tensor
+from paddle_compat import _attributes, _defaults, _fields, device, tensor
 from paddle_compat._arguments import torch_dtype
 from paddle_compat._defaults import use_paddle_defaults
 from paddle_compat._torch import private
@@ -399,6 +399,9 @@ def _buffers_of(layer: torch.nn.Module) -> dict[str, Tensor]:
 class _PaddleLayer(_View):
     """Lists BatchNorm's mean and variance among the parameters, which to torch are buffers."""
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        _fields.assign_to_layer(self._viewed, name, value)
+
     def _named(
         self, own: Callable[[Any], dict[str, Tensor]], prefix: str, include_sublayers: bool
     ) -> Iterator[tuple[str, Tensor]]:
@@ -439,6 +442,13 @@ class _PaddleLayer(_View):
 
 class _PaddleOptimizer(_View):
     """Gives and takes the state as a .pdopt file has it."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _fields.OF_OPTIMIZERS:
+            raise NotImplementedError(
+                f"paddle_compat lacks the optimizer's field {name}; give it to the constructor"
+            )
+        super().__setattr__(name, value)
 
     def state_dict(self) -> dict[str, Any]:
         return pdopt.written(self._viewed, self._variables())

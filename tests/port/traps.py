@@ -334,6 +334,25 @@ def an_optimizer_of_any_name_saves_paddles_keys():
     return sorted(saved)
 
 
+@case
+def private_fields_can_be_assigned():
+    softmax, relu, pool = nn.Softmax(), nn.LeakyReLU(), nn.MaxPool1D(2)
+    softmax._axis, relu._negative_slope, pool.stride = 0, 0.5, 1
+    return softmax(matrix()), relu(matrix()), pool(matrix()[None])
+
+
+@case
+def the_learning_rate_is_a_field():
+    x, schedule = matrix(trains=True), paddle.optimizer.lr.StepDecay(0.5, 1)
+    sgd = paddle.optimizer.SGD(schedule, parameters=[x])
+    sgd._learning_rate.step()
+    fixed = paddle.optimizer.SGD(0.5, parameters=[x])
+    fixed._learning_rate = 2.0
+    x.sum().backward()
+    fixed.step()
+    return sgd.get_lr(), fixed._learning_rate, x
+
+
 # Methods
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import libcst as cst
 import torch
 
-from paddle_compat import _attributes, ported
+from paddle_compat import _attributes, _fields, ported
 from paddle_compat._port import kinds, names, syntax
 from paddle_compat._port.edits import Edits
 from paddle_compat._port.kinds import Kind
@@ -82,6 +82,10 @@ def _edit_attribute(edits: Edits, node: cst.Attribute) -> None:
     receiver, call = facts.kind(node.value), facts.call_of(node)
     if call and name in _STATE_METHODS:
         _edit_state(edits, node, call)
+    elif node in facts.stores and name in _fields.names() and _may_be_paddles(edits, node.value):
+        if name in _fields.OF_OPTIMIZERS and _is_optimizer(node.value):
+            edits.report(node, f"lacks the optimizer's field {name}")
+        edits.wrap(node.value, "as_paddle")
     elif receiver.is_only(_FROM_SHAPES):
         if call and (_is_method(edits, name) or name in _attributes.SAME):
             edits.wrap(node.value, "as_paddle")
@@ -98,6 +102,30 @@ def _edit_attribute(edits: Edits, node: cst.Attribute) -> None:
             edits.report(node, f"lacks the tensor attribute {name}")
             if node not in facts.stores:
                 edits.wrap(node.value, "as_paddle")
+
+
+def _may_be_paddles(edits: Edits, node: cst.CSTNode) -> bool:
+    """Whether it may be one of Paddle's own layers or optimizers, or of a subclass of one."""
+    facts = edits.facts
+    if not is_name(node, "self"):
+        return node not in facts.paths and facts.kind(node).may_be(Kind.LAYER | Kind.OBJECT)
+    owners = [each for each in facts.ancestors(node) if isinstance(each, cst.ClassDef)]
+    return bool(owners) and _extends_paddles(edits, owners[0])
+
+
+def _extends_paddles(edits: Edits, owner: cst.ClassDef) -> bool:
+    """Directly, or through the classes before it in the file."""
+    body = edits.module.body
+    earlier = body[: body.index(owner)] if owner in body else body
+    classes = {each.name.value: each for each in earlier if isinstance(each, cst.ClassDef)}
+    for base in owner.bases:
+        path, name = edits.facts.paddle_path(base.value) or "", syntax.dotted(base.value) or ""
+        is_plain = path.endswith((".Layer", ".Sequential", "LRScheduler", ".Optimizer"))
+        if path.startswith(("paddle.nn.", "paddle.optimizer.")) and not is_plain:
+            return True
+        if name in classes and _extends_paddles(edits, classes[name]):
+            return True
+    return False
 
 
 def _edit_state(edits: Edits, node: cst.Attribute, call: cst.Call) -> None:

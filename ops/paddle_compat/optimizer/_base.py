@@ -175,6 +175,19 @@ class Optimizer(torch.optim.Optimizer):
         """The scheduler that was given as ``learning_rate``, or to ``set_lr_scheduler``."""
         return self._scheduler
 
+    @property
+    def _learning_rate(self) -> Rate:
+        """Paddle's code reads and assigns this field."""
+        return self.get_lr() if self._scheduler is None else self._scheduler
+
+    @_learning_rate.setter
+    def _learning_rate(self, rate: Rate) -> None:
+        if isinstance(rate, LRScheduler):
+            self.set_lr_scheduler(rate)
+        else:
+            self._write_rate(non_negative(self._owner, "_learning_rate", rate))
+            self._scheduler = None
+
     def get_lr(self) -> float:
         """The next step's rate, before any multiplier: the scheduler's or the first group's."""
         return float(self.param_groups[0]["lr"]) if self._scheduler is None else self._scheduler()

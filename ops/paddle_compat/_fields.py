@@ -1,0 +1,70 @@
+"""Assignments to the fields of Paddle's layers and optimizers, which we keep under other names.
+
+Most of Paddle's layers keep an argument `axis` as `_axis`, and ours keep it as `axis`. So assigning
+the first would change nothing here, and assigning the second would change what Paddle leaves alone.
+"""
+
+import functools
+import inspect
+import re
+from typing import Any
+
+from paddle_compat import nn
+
+# Paddle's optimizers read these at each step. We have only `_learning_rate`.
+OF_OPTIMIZERS = frozenset([
+    "_apply_decay_param_fun", "_beta1", "_beta2", "_centered", "_epsilon", "_grad_clip",
+    "_lamb_weight_decay", "_lr_ratio", "_momentum", "_param_groups", "_parameter_list",
+    "_regularization_coeff", "_rescale_grad", "_rho", "_use_nesterov", "_weight_decay",
+    "regularization",
+])  # fmt: skip
+
+# The layers that keep their arguments under the plain names in Paddle too.
+_PLAIN = re.compile(
+    r"^(Avg|Max)Pool|Pool1D|(?<!NLL)Loss|Dropout|Upsampl|RNN|LSTM|GRU|Transformer|Attention"
+    r"|[Ff]latten|[Ff]old|Distance|LocalResponse"
+)
+# Paddle's fields that are not an argument's name with an underscore, and which its layers read.
+_OTHERS = frozenset(["_data_layout", "_is_test", "_pad", "_updated_padding", "divisor"])
+
+
+@functools.cache
+def _arguments(layer_class: type) -> frozenset[str]:
+    return frozenset(inspect.signature(layer_class).parameters) - {"name", "weight", "dtype"}
+
+
+@functools.cache
+def names() -> frozenset[str]:
+    """Every field whose assignment may need `assign_to_layer`, or be refused."""
+    classes = [each for each in vars(nn).values() if isinstance(each, type)]
+    layers = [each for each in classes if issubclass(each, nn.Layer)]
+    plain = {name for each in layers for name in _arguments(each)}
+    return OF_OPTIMIZERS | _OTHERS | plain | {f"_{name}" for name in plain}
+
+
+def assign_to_layer(layer: nn.Layer, name: str, value: Any) -> None:
+    """With the effect that it has in Paddle, or else it raises NotImplementedError."""
+    ours = next(each for each in type(layer).__mro__ if each.__module__.startswith("paddle_compat"))
+    argument = name.removeprefix("_")
+    is_setting = argument in _arguments(ours) and argument in vars(layer)
+    is_plain = _PLAIN.search(ours.__name__) is not None
+    if name == "kernel_size" and re.search("Pool[23]D", ours.__name__):  # Paddle has `ksize`
+        is_plain = False
+    is_unread = name == "_padding" and "Conv" in ours.__name__ and "Transpose" not in ours.__name__
+    if name in _OTHERS and _arguments(ours) & {"data_format", "data_layout"}:
+        raise NotImplementedError(f"paddle_compat lacks the field {name} of nn.{ours.__name__}")
+    if is_setting and not is_plain:
+        if name != argument and not is_unread:
+            setattr(layer, argument, value)
+        elif not _is_same(vars(layer)[argument], value):
+            raise NotImplementedError(
+                f"paddle_compat: assigning {name} would change this nn.{ours.__name__}, and in "
+                "Paddle it does not; remove the assignment, or use another name"
+            )
+    setattr(layer, name, value)
+
+
+def _is_same(old: Any, new: Any) -> bool:
+    """One number stands for a list of it."""
+    olds, news = (list(each) if isinstance(each, (list, tuple)) else [each] for each in (old, new))
+    return olds == news or all(first == second for first in olds for second in news)
