@@ -16,7 +16,7 @@ SAME = words("""
     contiguous cos cosh cpu detach device dim double dtype element_size erf exp expm1 float floor
     get_device grad half int is_contiguous is_cuda is_floating_point is_leaf isfinite isinf
     isnan itemsize log log10 log1p log2 logical_not long mT narrow ndim ndimension neg new_empty
-    new_full new_ones new_zeros permute reciprocal register_hook repeat requires_grad requires_grad_
+    new_full new_ones new_zeros permute reciprocal register_hook repeat requires_grad_
     rsqrt short sigmoid sin sinh softmax sqrt square stride t tan tanh tolist type_as
 """)
 
@@ -27,7 +27,7 @@ SETTINGS = words("""
 
 # Properties that `as_paddle` provides.
 PROPERTIES = words("""
-    data name place shape size stop_gradient trainable
+    data name place requires_grad shape size stop_gradient trainable
 """)
 
 # Properties that tell of Paddle's insides. Other objects often have these names.

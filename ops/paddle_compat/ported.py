@@ -44,6 +44,7 @@ __all__ = [
 # Attributes that this module gives a tensor.
 _BEFORE_STOP = "_paddle_compat_before_stop"  # the tensor as it was before its gradient was stopped
 _IS_STATISTIC = "_paddle_compat_is_statistic"
+_REQUIRES_GRAD = "_paddle_compat_requires_grad"
 _STATE_METHODS = ("state_dict", "set_state_dict")
 _LISTING_METHODS = ("parameters", "named_parameters", "buffers", "named_buffers", "named_children")
 _OF_NUMBERS = frozenset([*dir(int), *dir(float)])
@@ -91,7 +92,11 @@ class PaddleTensor:
         object.__setattr__(self, "_x", x)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name not in ("stop_gradient", "trainable"):
+        if name == "requires_grad" and not _defaults.since(3, 2):
+            setattr(self._x, _REQUIRES_GRAD, value)
+        elif name == "data" and not _defaults.since(3, 0):
+            _take_data(self._x, value)
+        elif name not in ("stop_gradient", "trainable", "requires_grad"):
             setattr(self._x, "paddle_variable" if name == "name" else name, value)
         elif bool(value) == (name == "stop_gradient"):
             _stop_gradient(self._x)
@@ -142,6 +147,11 @@ class PaddleTensor:
     @property
     def trainable(self) -> bool:
         return self._x.requires_grad
+
+    @property
+    def requires_grad(self) -> bool:
+        """Before 3.2 it is only an attribute that the source has set, and freezes nothing."""
+        return self._x.requires_grad if _defaults.since(3, 2) else getattr(self._x, _REQUIRES_GRAD)
 
     def astype(self, dtype: Any) -> Tensor:
         """Paddle 2 always copies."""
@@ -223,6 +233,17 @@ class _Number:
 
 def _names_a_dtype(value: object) -> bool:
     return isinstance(value, str) and isinstance(getattr(torch, value, None), torch.dtype)
+
+
+def _take_data(x: Tensor, source: Tensor) -> None:
+    """In Paddle 2, `x.data = source` also gives `x` the history of `source`, or its lack of one."""
+    if source.requires_grad:
+        raise NotImplementedError(
+            "paddle_compat: assigning data that has a gradient would tie the two tensors in "
+            "Paddle 2; use set_value"
+        )
+    _stop_gradient(x)
+    x.data = source
 
 
 def _stop_gradient(x: Tensor) -> None:

@@ -167,6 +167,22 @@ def data_passes_gradients_in_paddle_2():
     return x.grad
 
 
+@case
+def a_stopped_tensor_keeps_its_gradient():
+    leaf = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
+    (leaf * leaf).sum().backward()
+    leaf.stop_gradient = True
+    return leaf.grad
+
+
+@case
+def torchs_ways_to_freeze_and_to_fill_have_other_effects():
+    layer = nn.Linear(3, 2)
+    layer.weight.requires_grad = False
+    layer.bias.data = paddle.ones([2])
+    return layer.weight.requires_grad, layer.weight.stop_gradient, layer.bias.stop_gradient
+
+
 # Shapes and sizes
 
 

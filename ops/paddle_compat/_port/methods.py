@@ -163,7 +163,8 @@ def _edit_property(edits: Edits, node: cst.Attribute) -> None:
     facts, name = edits.facts, node.attr.value
     is_tensor = facts.kind(node.value).is_only(Kind.TENSOR)
     if node in facts.stores:
-        if name in ("shape", "size", "data", "place") or _rebinds(edits, node):
+        is_same = name in ("shape", "size", "place") or (name == "data" and not edits.is_paddle_2)
+        if is_same or _rebinds(edits, node):
             return
     elif name == "shape":
         if _takes_any_sequence(edits, node):
@@ -217,6 +218,8 @@ def _rebinds(edits: Edits, node: cst.Attribute) -> bool:
     ):
         return False
     name = node.value.value
+    if any(syntax.dotted(each) in (f"{name}.grad", f"{name}.gradient") for each in facts.kinds):
+        return False
     # If the gradient is ever let through again, the tensor has to remember where it came from.
     for other in facts.stores:
         is_same = syntax.dotted(other) == syntax.dotted(node)
