@@ -24,7 +24,8 @@ class Edits:
         self.findings: list[tuple[cst.CSTNode, str]] = []
         self.helpers: dict[str, str] = {}  # those to import, each with its name in this file
         variables = [node for node in self.facts.nodes if self._is_variable(node)]
-        self._taken = {node.value for node in variables}  # type: ignore[attr-defined]
+        self.variables = {node.value for node in variables}  # type: ignore[attr-defined]
+        self._taken = set(self.variables)
         # Whether the name `paddle` means the package throughout the file.
         self.has_paddle = self.facts.module_imports.get("paddle") == "paddle" and all(
             self.facts.paths.get(node) == "paddle"

@@ -9,6 +9,7 @@ from paddle_compat._port.edits import Edits
 from paddle_compat._port.inference import bound_by
 from paddle_compat._port.syntax import dotted, is_name
 
+_BUILTINS = ("abs", "all", "any", "bool", "complex", "max", "min", "pow", "round", "slice", "sum")
 _CATCH_IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
 
 
@@ -98,7 +99,11 @@ def _edit_import_from(edits: Edits, node: cst.ImportFrom) -> None:
     items = (
         [] if isinstance(node.names, cst.ImportStar) else [bound_by(node, n) for n in node.names]
     )
-    if names.is_importable(module) and all(names.located(path) == path for _, path in items):
+    if module == "paddle" and not items:  # our star import hides no builtin, and Paddle's does
+        used = [name for name in _BUILTINS if name in edits.variables]
+        imported = [_binding(edits, node, name, f"paddle.{name}") for name in used]
+        _replace(edits, node, ["from paddle_compat import *", *_joined(imported)])
+    elif names.is_importable(module) and all(names.located(path) == path for _, path in items):
         edits.change(
             node, lambda new: new.with_changes(module=syntax.expression(names.ours(module)))
         )
