@@ -29,6 +29,16 @@ def edit(edits: Edits, node: cst.CSTNode) -> None:
         is_whole = edits.facts.parents[node] not in edits.facts.paths  # of a dotted name
         if is_whole:
             _edit_use(edits, node, path)
+    elif edits.facts.paths.get(node, "").startswith("torch.") and edits.facts.call_of(node):
+        _refuse_torch(edits, node)
+
+
+def _refuse_torch(edits: Edits, node: cst.CSTNode) -> None:
+    """Its tensors could not be told from Paddle's, so their methods would get Paddle's meanings."""
+    path = edits.facts.paths[node]
+    edits.report(node, f"{path} is refused beside Paddle; move it to a file without Paddle")
+    text = edits.stand_in(node, f"{path} beside Paddle", _calls_on_import(edits, node))
+    edits.change(node, lambda new: syntax.in_place_of(new, syntax.expression(text)))
 
 
 def _statement(text: str) -> cst.BaseSmallStatement:

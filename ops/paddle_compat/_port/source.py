@@ -43,6 +43,8 @@ def port_source(source: bytes, version: str) -> tuple[bytes, list[Finding]]:
 
 def _ported(module: cst.Module, source: bytes, version: str) -> tuple[bytes, list[Finding]]:
     edits = Edits(module, is_paddle_2=not _defaults.is_since(version, 3, 0))
+    if "torch" in edits.facts.imported and "paddle" not in edits.facts.imported:
+        return source, [Finding(1, "imports torch and not Paddle, so it is copied, and not ported")]
     # Children come first, so that a node's own change is made before its parent wraps it.
     for node in reversed(edits.facts.nodes):
         for rules in (imports, methods, operators):
