@@ -34,6 +34,7 @@ __all__ = [
     "attributes_of",
     "by_variable_name",
     "for_numpy",
+    "for_text",
     "keeps_dtype",
     "missing",
     "to_tensor",
@@ -83,6 +84,25 @@ def for_numpy(value: Any) -> Any:
     return PaddleTensor(value).numpy() if isinstance(value, Tensor) else value
 
 
+def for_text(value: Any) -> Any:
+    """The argument in ``str(for_text(x.dtype))``, which gives "paddle.float32"."""
+    return str(value).replace("torch", "paddle") if isinstance(value, torch.dtype) else value
+
+
+class _Size(list[int]):
+    """From Paddle 3.3, a shape also equals a tuple."""
+
+    def __eq__(self, other: object) -> bool:
+        return list(self) == (list(other) if isinstance(other, (list, tuple)) else other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __getitem__(self, index: Any) -> Any:
+        item = super().__getitem__(index)
+        return _Size(item) if isinstance(index, slice) else item
+
+
 class PaddleTensor:
     """Paddle's properties, and the methods that are not functions of ``paddle_compat.tensor``."""
 
@@ -121,7 +141,7 @@ class PaddleTensor:
 
     @property
     def shape(self) -> list[int]:
-        return list(self._x.shape)
+        return _Size(self._x.shape) if _defaults.since(3, 3) else list(self._x.shape)
 
     @property
     def size(self) -> int:

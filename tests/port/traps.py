@@ -207,6 +207,19 @@ def a_zero_in_a_shape_copies_the_size():
     return matrix().reshape([0, -1]), unknown(matrix()).reshape(shape)
 
 
+def cleared(values):
+    array = np.asarray(values)
+    array[0] = 0
+    return values
+
+
+@case
+def shapes_dtypes_and_arrays_are_paddles():
+    x = paddle.ones([2, 3])
+    is_tuple = x.shape == (2, 3), x.shape[1:] != (3,)
+    return is_tuple, "torch" in f"{x.shape}", str(x.dtype), f"{x.dtype}", cleared(x)
+
+
 # Dtypes
 
 

@@ -73,7 +73,8 @@ def _edit_array_maker(edits: Edits, node: cst.Call) -> None:
     facts = edits.facts
     for source in syntax.positional(node)[:1]:
         kind, has_tensors = facts.kind(source), facts.function(node) in facts.with_tensors
-        if kind.is_only(Kind.TENSOR) or (kind.may_be(Kind.TENSOR) and has_tensors):
+        would_share = facts.paths[node.func] == "numpy.asarray"
+        if kind.is_only(Kind.TENSOR) or (kind.may_be(Kind.TENSOR) and (has_tensors or would_share)):
             edits.wrap(source, "for_numpy")
 
 
@@ -91,6 +92,9 @@ def _edit_attribute(edits: Edits, node: cst.Attribute) -> None:
             edits.wrap(node.value, "as_paddle")
     elif not receiver.may_be(Kind.TENSOR):
         return
+    elif name == "dtype":
+        if _becomes_text(edits, node):
+            edits.wrap(node, "for_text")
     elif name in _attributes.PROPERTIES:
         if not call:
             _edit_property(edits, node)
@@ -126,6 +130,13 @@ def _extends_paddles(edits: Edits, owner: cst.ClassDef) -> bool:
         if name in classes and _extends_paddles(edits, classes[name]):
             return True
     return False
+
+
+def _becomes_text(edits: Edits, node: cst.CSTNode) -> bool:
+    call = edits.facts.call_taking(node)
+    if call is None:
+        return isinstance(edits.facts.parents[node], cst.FormattedStringExpression)
+    return is_name(call.func, "str") or is_name(getattr(call.func, "attr", None), "format")
 
 
 def _edit_state(edits: Edits, node: cst.Attribute, call: cst.Call) -> None:
@@ -169,7 +180,7 @@ def _edit_property(edits: Edits, node: cst.Attribute) -> None:
     elif name == "shape":
         if _takes_any_sequence(edits, node):
             return
-        if is_tensor:
+        if is_tensor and edits.is_paddle_2:
             edits.change(node, lambda new: syntax.call_on("list", new))
             return
     elif name == "size" and is_tensor:
@@ -190,7 +201,7 @@ def _takes_any_sequence(edits: Edits, node: cst.CSTNode) -> bool:
         return user not in facts.stores and (not is_slice or _takes_any_sequence(edits, user))
     if isinstance(user, cst.Assign):
         return all(isinstance(each.target, syntax.DISPLAYS) for each in user.targets)
-    if isinstance(user, (cst.For, cst.CompFor, cst.StarredElement, cst.FormattedStringExpression)):
+    if isinstance(user, (cst.For, cst.CompFor, cst.StarredElement)):
         return True
     if isinstance(user, cst.Comparison | cst.ComparisonTarget):
         return False
@@ -202,8 +213,8 @@ def _takes_any_sequence(edits: Edits, node: cst.CSTNode) -> bool:
     return (
         bool(getattr(user, "star", ""))
         or path.startswith(("paddle.", "numpy.", "math."))
-        or is_name(call.func, "len", "list", "tuple", "zip", "enumerate", "min", "max", "print")
-        or method in ("reshape", "expand", "broadcast_to", "tile", "format")
+        or is_name(call.func, "len", "list", "tuple", "zip", "enumerate", "min", "max")
+        or method in ("reshape", "expand", "broadcast_to", "tile")
     )
 
 
