@@ -33,6 +33,7 @@ __all__ = [
     "as_paddle",
     "attributes_of",
     "by_variable_name",
+    "detached",
     "for_numpy",
     "for_text",
     "keeps_dtype",
@@ -402,7 +403,13 @@ def updated(target: Any, symbol: str, value: Any) -> Any:
     if not isinstance(target, Tensor):
         return in_place(target, value)
     casts = symbol[0] in "+-*/%" and not _defaults.since(3, 0)
-    return out_of_place(keeps_dtype(target) if casts else target, value)
+    result = out_of_place(keeps_dtype(target) if casts else target, value)
+    return detached(result) if casts and symbol == "%=" else result
+
+
+def detached(value: Any) -> Any:
+    """The result in ``detached(x % y)``, through which Paddle 2 passes no gradient."""
+    return value.detach() if isinstance(value, Tensor) else value
 
 
 class _View:

@@ -265,6 +265,15 @@ def numpy_reads_any_tensor():
     return x, np.array(unknown(x)), np.zeros_like(x), np.array(unknown([1, 2]))
 
 
+@case
+def a_remainder_passes_no_gradient_in_paddle_2():
+    x = matrix(trains=True)
+    y = x * 3
+    y %= 2
+    (x + x % 2 + y + paddle.mod(x, paddle.to_tensor(2.0))).sum().backward()
+    return x.grad
+
+
 # Layers
 
 

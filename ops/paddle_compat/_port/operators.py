@@ -26,6 +26,8 @@ def edit(edits: Edits, node: cst.CSTNode) -> None:
     elif isinstance(node, cst.BinaryOperation) and isinstance(node.operator, _ARITHMETIC):
         if _may_cast(edits, node.left, node.right):
             edits.wrap(node.left, "keeps_dtype")
+        if _is_float_remainder(edits, node.operator, node.left, node.right):
+            edits.wrap(node, "detached")
     elif isinstance(node, cst.Comparison) and isinstance(node.comparisons[0].operator, _ORDERINGS):
         right = node.comparisons[0].comparator
         kinds = edits.facts.kind(node.left), edits.facts.kind(right)
@@ -46,6 +48,17 @@ def _may_cast(edits: Edits, left: cst.CSTNode, right: cst.CSTNode) -> bool:
         and facts.kind(right).may_be(floats)
         and (facts.function(left) or edits.module) in facts.with_tensors
     )
+
+
+def _is_float_remainder(
+    edits: Edits, operator: cst.CSTNode, left: cst.CSTNode, right: cst.CSTNode
+) -> bool:
+    """Paddle 2 passes no gradient through one. With a string on the left, it is a format."""
+    first, second = edits.facts.kind(left), edits.facts.kind(right)
+    is_of_floats = first.may_be(Kind.FLOATS) or (
+        first.is_only(Kind.NUMBER) and second.is_only(Kind.TENSOR)
+    )
+    return edits.is_paddle_2 and isinstance(operator, cst.Modulo) and is_of_floats
 
 
 def _edit_subscript(edits: Edits, node: cst.Subscript) -> None:
@@ -85,9 +98,10 @@ def _edit_assignment(edits: Edits, node: cst.AugAssign) -> None:
     # Part of a tensor is overwritten in Paddle too, but torch would refuse floats for integers.
     is_part = _is_part_of_array(node.target)
     stays_whole = value.is_only(Kind.INT) and not isinstance(operator, cst.Divide)
-    if is_part and (stays_whole or not target.may_be(Kind.INTEGERS)):
+    detaches = _is_float_remainder(edits, operator, node.target, node.value)
+    if is_part and not detaches and (stays_whole or not target.may_be(Kind.INTEGERS)):
         return
-    helper = None if is_plain and not may_cast else edits.helper("updated")
+    helper = None if is_plain and not (may_cast or detaches) else edits.helper("updated")
     before = _evaluate_once(edits, node.target)
 
     def change(new: Any) -> Any:

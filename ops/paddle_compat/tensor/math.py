@@ -157,8 +157,10 @@ def floor_divide(x: Operand, y: Operand, name: str | None = None) -> Tensor:
 
 
 def remainder(x: Operand, y: Operand, name: str | None = None) -> Tensor:
+    """Before 3.0, it passes no gradient."""
     x, y = operands(x, y)
-    return _rules.remainder(x, y, x.dtype, release())
+    result = _rules.remainder(x, y, x.dtype, release())
+    return result if since(3, 0) else result.detach()
 
 
 mod = floor_mod = remainder
