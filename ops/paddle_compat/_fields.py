@@ -26,6 +26,8 @@ _PLAIN = re.compile(
 )
 # Paddle's fields that are not an argument's name with an underscore, and which its layers read.
 _OTHERS = frozenset(["_data_layout", "_is_test", "_pad", "_updated_padding", "divisor"])
+_TORCHS = frozenset(["eps"])  # our normalizations also answer to this name
+_ABSENT = object()
 
 
 @functools.cache
@@ -39,24 +41,26 @@ def names() -> frozenset[str]:
     classes = [each for each in vars(nn).values() if isinstance(each, type)]
     layers = [each for each in classes if issubclass(each, nn.Layer)]
     plain = {name for each in layers for name in _arguments(each)}
-    return OF_OPTIMIZERS | _OTHERS | plain | {f"_{name}" for name in plain}
+    return OF_OPTIMIZERS | _OTHERS | _TORCHS | plain | {f"_{name}" for name in plain}
 
 
 def assign_to_layer(layer: nn.Layer, name: str, value: Any) -> None:
     """With the effect that it has in Paddle, or else it raises NotImplementedError."""
     ours = next(each for each in type(layer).__mro__ if each.__module__.startswith("paddle_compat"))
     argument = name.removeprefix("_")
-    is_setting = argument in _arguments(ours) and argument in vars(layer)
+    old = getattr(layer, argument, _ABSENT)
+    is_known = argument in _arguments(ours) or name in _TORCHS
+    is_setting = is_known and old is not _ABSENT and not callable(old)
     is_plain = _PLAIN.search(ours.__name__) is not None
     if name == "kernel_size" and re.search("Pool[23]D", ours.__name__):  # Paddle has `ksize`
         is_plain = False
-    is_unread = name == "_padding" and "Conv" in ours.__name__ and "Transpose" not in ours.__name__
+    is_unread = name == "_padding" and ours.__name__ in ("Conv2D", "Conv3D")
     if name in _OTHERS and _arguments(ours) & {"data_format", "data_layout"}:
         raise NotImplementedError(f"paddle_compat lacks the field {name} of nn.{ours.__name__}")
     if is_setting and not is_plain:
         if name != argument and not is_unread:
             setattr(layer, argument, value)
-        elif not _is_same(vars(layer)[argument], value):
+        elif not _is_same(old, value):
             raise NotImplementedError(
                 f"paddle_compat: assigning {name} would change this nn.{ours.__name__}, and in "
                 "Paddle it does not; remove the assignment, or use another name"

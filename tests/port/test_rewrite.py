@@ -234,3 +234,40 @@ def test_newer_syntax_is_ported():
         """)
     ast.parse(code)
     assert code.count("as_paddle(a)") == 2
+
+
+def test_a_star_import_hides_the_builtins():
+    source = "from paddle import *\nx = ones([2, 3])\nfound = sum(x).item(), max(x).shape"
+    assert porting.run_ported(source).found == (6, [])  # as Paddle 2.6.2 gives
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "nn.BatchNorm2D(2).momentum = 0.03",
+        "nn.BatchNorm2D(2).eps = 1e-3",
+        "nn.Conv2D(2, 2, 3)._padding = 1",
+        "nn.MaxPool2D(2).kernel_size = 3",
+        "nn.Pad2D(1)._pad = [2] * 4",
+        "class A(nn.Conv1D):\n    def pad(self):\n        self.padding = 2\nA(1, 1, 3).pad()",
+        "sgd = paddle.optimizer.SGD(parameters=[paddle.ones([1])])\nsgd._grad_clip = None",
+        "layer = nn.Linear(2, 2)\nlayer.bias.data = layer.bias * 2",
+    ],
+)
+def test_an_assignment_with_another_effect_than_paddles_raises(lines):
+    with pytest.raises(NotImplementedError, match="paddle_compat"):
+        porting.run_ported(f"import paddle\nfrom paddle import nn\n{lines}")
+
+
+def test_a_subclass_may_repeat_a_setting():
+    source = "from paddle import nn\nconv = nn.Conv2D(1, 1, 3, 2)\nconv.stride = 2"
+    assert porting.run_ported(source).conv(torch.ones(1, 1, 5, 5)).shape == (1, 1, 2, 2)
+
+
+def test_torchs_own_source_never_gets_paddles_meanings():
+    source = "import torch\nlargest, _ = torch.ones(2, 3).max(1)\n"
+    code, findings = porting.ported(source)
+    assert (code, len(findings)) == (source, 1)
+    assert [line for line, _ in porting.ported(f"import paddle\n{source}")[1]] == [3]
+    with pytest.raises(NotImplementedError, match="beside Paddle"):
+        porting.run_ported(f"import paddle\n{source}")

@@ -54,11 +54,14 @@ def _is_float_remainder(
     edits: Edits, operator: cst.CSTNode, left: cst.CSTNode, right: cst.CSTNode
 ) -> bool:
     """Paddle 2 passes no gradient through one. With a string on the left, it is a format."""
-    first, second = edits.facts.kind(left), edits.facts.kind(right)
-    is_of_floats = first.may_be(Kind.FLOATS) or (
-        first.is_only(Kind.NUMBER) and second.is_only(Kind.TENSOR)
-    )
-    return edits.is_paddle_2 and isinstance(operator, cst.Modulo) and is_of_floats
+    facts = edits.facts
+    if not (edits.is_paddle_2 and isinstance(operator, cst.Modulo)):
+        return False
+    first, second = facts.kind(left), facts.kind(right)
+    is_tested = isinstance(facts.parents[facts.parents[left]], (cst.Comparison, cst.If))
+    if is_tested or first.is_only(Kind.OBJECT) or second.is_only(Kind.OBJECT):
+        return False
+    return first.may_be(Kind.FLOATS) or second.is_only(Kind.FLOATS)
 
 
 def _edit_subscript(edits: Edits, node: cst.Subscript) -> None:
