@@ -271,3 +271,8 @@ def test_torchs_own_source_never_gets_paddles_meanings():
     assert [line for line, _ in porting.ported(f"import paddle\n{source}")[1]] == [3]
     with pytest.raises(NotImplementedError, match="beside Paddle"):
         porting.run_ported(f"import paddle\n{source}")
+
+
+def test_an_import_that_is_split_keeps_its_comments():
+    code, _ = porting.ported("from paddle import (\n    nn,  # one\n    unheard_of,  # two\n)\n")
+    assert "# one\n# two\nfrom paddle_compat import nn\n" in code

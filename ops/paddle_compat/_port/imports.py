@@ -1,5 +1,6 @@
 """Points Paddle's imports at paddle_compat, and puts stand-ins where it lacks a name."""
 
+import re
 from typing import Any
 
 import libcst as cst
@@ -53,7 +54,13 @@ def _replace(edits: Edits, node: cst.CSTNode, statements: list[str]) -> None:
         edits.change(node, lambda _: cst.FlattenSentinel(new))
         return
     first, *rest = new
-    lines = [line.with_changes(body=[first]), *(cst.SimpleStatementLine([each]) for each in rest)]
+    # An import holds no string, so each # in it starts a comment.
+    comments = re.findall(r"#[^\r\n]*", syntax.code(node))
+    above = [*line.leading_lines, *(cst.EmptyLine(comment=cst.Comment(each)) for each in comments)]
+    lines = [
+        line.with_changes(body=[first], leading_lines=above),
+        *(cst.SimpleStatementLine([each]) for each in rest),
+    ]
     edits.change(line, lambda _: cst.FlattenSentinel(lines))
 
 
