@@ -236,6 +236,15 @@ def integers_on_the_left_keep_their_dtype():
     return mixed, total, halves * counts
 
 
+def product(left, right):
+    return left * right
+
+
+@case
+def integers_keep_their_dtype_in_a_function_that_shows_no_tensor():
+    return product(paddle.to_tensor([2, 3]), paddle.to_tensor([0.5, 2.5]))
+
+
 @case
 def integers_with_numbers_give_floats():
     counts = paddle.to_tensor([-7, 3])

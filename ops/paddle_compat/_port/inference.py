@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 import libcst as cst
 
+from paddle_compat import _fields
 from paddle_compat._port import kinds, syntax
 from paddle_compat._port.kinds import Kind
 from paddle_compat._port.syntax import children, dotted, is_name, literal
@@ -432,6 +433,8 @@ class _Inference:
                 return self.new_attributes.get(name, Kind.SETTING)
             if name in self.attributes:
                 return self.attributes[name]
+        if name.startswith("_") and name in _fields.names():  # as in `conv._kernel_size`
+            return Kind.SETTING
         if name in ("shape", "ndim"):
             return Kind.SIZES if name == "shape" else Kind.INT
         if name == "T" or (name == "data" and receiver.is_only(Kind.TENSOR)):
@@ -483,7 +486,7 @@ class _Inference:
             return kinds.of_paddle_call(path, self.of_contents(first), self.dtype_given(node, name))
         if package in _ARRAY_PACKAGES:
             return Kind.ARRAY | Kind.NUMBER
-        if package == "math":
+        if package in ("math", "time"):
             return Kind.NUMBER
         if callee.is_only(Kind.LAYER):
             return Kind.FLOATS | Kind.SHARED

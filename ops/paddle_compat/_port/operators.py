@@ -39,6 +39,8 @@ def edit(edits: Edits, node: cst.CSTNode) -> None:
 def _may_cast(edits: Edits, left: cst.CSTNode, right: cst.CSTNode) -> bool:
     """Whether this may be an integer tensor with floats on its right, in code that has tensors."""
     facts = edits.facts
+    function = facts.function(left)
+    has_tensors = (function or edits.module) in facts.with_tensors
     floats = Kind.FLOATS | Kind.ARRAY
     if facts.kind(left).is_only(Kind.INTEGERS):
         floats |= Kind.UNLIKELY
@@ -46,7 +48,7 @@ def _may_cast(edits: Edits, left: cst.CSTNode, right: cst.CSTNode) -> bool:
         edits.is_paddle_2
         and facts.kind(left).may_be(Kind.INTEGERS)
         and facts.kind(right).may_be(floats)
-        and (facts.function(left) or edits.module) in facts.with_tensors
+        and (has_tensors or (function is not None and "paddle" in facts.imported))
     )
 
 
