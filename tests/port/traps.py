@@ -436,7 +436,7 @@ def a_slice_may_step_backward():
 def a_nested_list_indexes_one_axis():
     x, rows, kept = matrix(), [[0, 1], [1, 1]], []
     for row in paddle.to_tensor([1, 0]):
-        kept.append(row)  # noqa: PERF402
+        kept.append(row)
     return x[[[0, 1], [1, 1]]], x[rows], x[kept], x[[row[None] for row in kept]]
 
 

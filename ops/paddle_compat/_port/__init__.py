@@ -14,7 +14,7 @@ an array lacks, but `x.max(1)` keeps a helper unless `x` is known.
 Operators are the exception, since otherwise nearly every `a + b` would need `keeps_dtype`. These
 are assumed to be no integer tensors: what a sublayer or a function of floats takes and gives, a
 variable with a name such as `logits`, and a setting. A setting is a constructor's argument, or an
-argument that has a number as its default or is used as a size. In a file that does not import Paddle,
-a function other than `forward` is assumed not to mix integer tensors with floats, unless some value
-in it is certainly a tensor.
+argument that has a number as its default or is used as a size. In a file that does not import
+Paddle, a function other than `forward` is assumed not to mix integer tensors with floats, unless
+some value in it is certainly a tensor.
 """

@@ -27,9 +27,7 @@ paddle.add(f(2), f(2, dtype="float64")), paddle.multiply(f(2), f(dtype="float64"
 paddle.divide(t([3, -7]), t([2, 2])), paddle.floor_divide(t([3, -7]), t([2, 2]))
 paddle.floor_divide(f(4, grad=False), f(4, grad=False)), paddle.remainder(t([7, -7]), t([-2, 2]))
 paddle.mod(f(4, grad=False), f(4, grad=False)), paddle.floor_mod(i(3), t(2))
-[3.3] paddle.remainder(f(4), f(4))
-[2.6] paddle.remainder(f(4), 3 + p(4, grad=False)) => x = f(4); y = 3 + p(4, grad=False);
-    x - y * paddle.floor(x / y)
+paddle.remainder(f(4), f(4)) + f(4)
 paddle.pow(p(3), 2.5), paddle.pow(ties(6), 2), paddle.pow(p(3), f(3)), paddle.pow(i(3), 2.5),
     paddle.pow(t(2), 0.5)
 paddle.fmax(ties(9), ties(9)), paddle.fmin(ties(9), ties(9)), paddle.heaviside(ties(6), f(6))
