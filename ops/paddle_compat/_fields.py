@@ -39,7 +39,7 @@ def _arguments(layer_class: type) -> frozenset[str]:
 def names() -> frozenset[str]:
     """Every field whose assignment may need `assign_to_layer`, or be refused."""
     classes = [each for each in vars(nn).values() if isinstance(each, type)]
-    layers = [each for each in classes if issubclass(each, nn.Layer)]
+    layers: list[type] = [each for each in classes if issubclass(each, nn.Layer)]
     plain = {name for each in layers for name in _arguments(each)}
     return OF_OPTIMIZERS | _OTHERS | _TORCHS | plain | {f"_{name}" for name in plain}
 
