@@ -15,7 +15,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from paddle_compat import _attributes, _defaults, device, tensor
+from paddle_compat import _attributes, _defaults, _fields, device, tensor
 from paddle_compat._arguments import torch_dtype
 from paddle_compat._defaults import use_paddle_defaults
 from paddle_compat._torch import private
@@ -23,6 +23,7 @@ from paddle_compat._weights import pdopt
 from paddle_compat._weights.layouts import Entry
 from paddle_compat.framework.io import EagerParamBase
 from paddle_compat.nn import Layer, _parameters
+from paddle_compat.nn._layer import with_dots
 from paddle_compat.optimizer import Optimizer
 from paddle_compat.optimizer._adam import TAKES_VARIABLE_NAMES
 from paddle_compat.optimizer._base import SCHEDULE
@@ -32,7 +33,9 @@ __all__ = [
     "as_paddle",
     "attributes_of",
     "by_variable_name",
+    "detached",
     "for_numpy",
+    "for_text",
     "keeps_dtype",
     "missing",
     "to_tensor",
@@ -43,7 +46,9 @@ __all__ = [
 # Attributes that this module gives a tensor.
 _BEFORE_STOP = "_paddle_compat_before_stop"  # the tensor as it was before its gradient was stopped
 _IS_STATISTIC = "_paddle_compat_is_statistic"
+_REQUIRES_GRAD = "_paddle_compat_requires_grad"
 _STATE_METHODS = ("state_dict", "set_state_dict")
+_LISTING_METHODS = ("parameters", "named_parameters", "buffers", "named_buffers", "named_children")
 _OF_NUMBERS = frozenset([*dir(int), *dir(float)])
 _STATISTICS = ("_mean", "_variance")
 
@@ -64,7 +69,7 @@ def attributes_of(value: Any) -> Any:
     """The same for ``hasattr``, ``getattr`` and ``setattr``, to which a number stays a number."""
     if isinstance(value, Tensor):
         return PaddleTensor(value)
-    if isinstance(value, Layer) and _inherits(value, Layer, "parameters", "named_parameters"):
+    if isinstance(value, Layer) and _inherits(value, Layer, *_LISTING_METHODS):
         return _PaddleLayer(value)
     is_ours = isinstance(value, Optimizer) and _inherits(value, Optimizer, *_STATE_METHODS)
     return _PaddleOptimizer(value) if is_ours else value
@@ -80,6 +85,25 @@ def for_numpy(value: Any) -> Any:
     return PaddleTensor(value).numpy() if isinstance(value, Tensor) else value
 
 
+def for_text(value: Any) -> Any:
+    """The argument in ``str(for_text(x.dtype))``, which gives "paddle.float32"."""
+    return str(value).replace("torch", "paddle") if isinstance(value, torch.dtype) else value
+
+
+class _Size(list[int]):
+    """From Paddle 3.3, a shape also equals a tuple."""
+
+    def __eq__(self, other: object) -> bool:
+        return list(self) == (list(other) if isinstance(other, (list, tuple)) else other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __getitem__(self, index: Any) -> Any:
+        item = super().__getitem__(index)
+        return _Size(item) if isinstance(index, slice) else item
+
+
 class PaddleTensor:
     """Paddle's properties, and the methods that are not functions of ``paddle_compat.tensor``."""
 
@@ -89,7 +113,11 @@ class PaddleTensor:
         object.__setattr__(self, "_x", x)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name not in ("stop_gradient", "trainable"):
+        if name == "requires_grad" and not _defaults.since(3, 2):
+            setattr(self._x, _REQUIRES_GRAD, value)
+        elif name == "data" and not _defaults.since(3, 0):
+            _take_data(self._x, value)
+        elif name not in ("stop_gradient", "trainable", "requires_grad"):
             setattr(self._x, "paddle_variable" if name == "name" else name, value)
         elif bool(value) == (name == "stop_gradient"):
             _stop_gradient(self._x)
@@ -114,7 +142,7 @@ class PaddleTensor:
 
     @property
     def shape(self) -> list[int]:
-        return list(self._x.shape)
+        return _Size(self._x.shape) if _defaults.since(3, 3) else list(self._x.shape)
 
     @property
     def size(self) -> int:
@@ -140,6 +168,11 @@ class PaddleTensor:
     @property
     def trainable(self) -> bool:
         return self._x.requires_grad
+
+    @property
+    def requires_grad(self) -> bool:
+        """Before 3.2 it is only an attribute that the source has set, and freezes nothing."""
+        return self._x.requires_grad if _defaults.since(3, 2) else getattr(self._x, _REQUIRES_GRAD)
 
     def astype(self, dtype: Any) -> Tensor:
         """Paddle 2 always copies."""
@@ -223,6 +256,17 @@ def _names_a_dtype(value: object) -> bool:
     return isinstance(value, str) and isinstance(getattr(torch, value, None), torch.dtype)
 
 
+def _take_data(x: Tensor, source: Tensor) -> None:
+    """In Paddle 2, `x.data = source` also gives `x` the history of `source`, or its lack of one."""
+    if source.requires_grad:
+        raise NotImplementedError(
+            "paddle_compat: assigning data that has a gradient would tie the two tensors in "
+            "Paddle 2; use set_value"
+        )
+    _stop_gradient(x)
+    x.data = source
+
+
 def _stop_gradient(x: Tensor) -> None:
     """Later uses of `x`, by any of its names, pass no gradient. Earlier uses still do."""
     if not x.requires_grad:
@@ -265,6 +309,8 @@ def _select(x: Tensor, index: Any) -> Tensor:
             axis = x.dim() - sum(_axes_taken(later) for later in parts[place + 1 :])
         elif isinstance(part, slice) and part.step is not None and part.step < 0:
             x, parts[place] = x.flip(axis), _mirrored(part, x.shape[axis])
+        elif isinstance(part, list) and part and all(isinstance(each, Tensor) for each in part):
+            parts[place] = torch.stack(part)
         axis += _axes_taken(part)
     return x[tuple(parts)]
 
@@ -357,7 +403,13 @@ def updated(target: Any, symbol: str, value: Any) -> Any:
     if not isinstance(target, Tensor):
         return in_place(target, value)
     casts = symbol[0] in "+-*/%" and not _defaults.since(3, 0)
-    return out_of_place(keeps_dtype(target) if casts else target, value)
+    result = out_of_place(keeps_dtype(target) if casts else target, value)
+    return detached(result) if casts and symbol == "%=" else result
+
+
+def detached(value: Any) -> Any:
+    """The result in ``detached(x % y)``, through which Paddle 2 passes no gradient."""
+    return value.detach() if isinstance(value, Tensor) else value
 
 
 class _View:
@@ -375,27 +427,59 @@ class _View:
     def __getitem__(self, index: Any) -> Any:
         return self._viewed[index]
 
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self._viewed[index] = value
+
+
+def _parameters_of(layer: torch.nn.Module) -> dict[str, Tensor]:
+    statistics = {name: x for name, x in layer.named_buffers(recurse=False) if name in _STATISTICS}
+    for statistic in statistics.values():
+        setattr(statistic, _IS_STATISTIC, True)
+    return {**dict(layer.named_parameters(recurse=False)), **statistics}
+
+
+def _buffers_of(layer: torch.nn.Module) -> dict[str, Tensor]:
+    found = {name: x for name, x in vars(layer).items() if isinstance(x, Tensor)}
+    found.update(layer.named_buffers(recurse=False))
+    return {name: x for name, x in found.items() if name not in _parameters_of(layer)}
+
 
 class _PaddleLayer(_View):
     """Lists BatchNorm's mean and variance among the parameters, which to torch are buffers."""
 
-    def named_parameters(
-        self, prefix: str = "", include_sublayers: bool = True
+    def __setattr__(self, name: str, value: Any) -> None:
+        _fields.assign_to_layer(self._viewed, name, value)
+
+    def _named(
+        self, own: Callable[[Any], dict[str, Tensor]], prefix: str, include_sublayers: bool
     ) -> Iterator[tuple[str, Tensor]]:
         layer, seen = self._viewed, set()
         layers = layer.named_sublayers(prefix, True) if include_sublayers else [(prefix, layer)]
         for path, each in layers:
-            buffers = dict(each.named_buffers(recurse=False))
-            statistics = {name: buffers[name] for name in _STATISTICS if name in buffers}
-            for statistic in statistics.values():
-                setattr(statistic, _IS_STATISTIC, True)
-            for name, x in (*each.named_parameters(recurse=False), *statistics.items()):
+            for name, x in own(each).items():
                 if id(x) not in seen:
                     seen.add(id(x))
                     yield f"{path}.{name}" if path else name, x
 
+    def named_parameters(
+        self, prefix: str = "", include_sublayers: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
+        return self._named(_parameters_of, prefix, include_sublayers)
+
     def parameters(self, include_sublayers: bool = True) -> list[Tensor]:
         return [x for _, x in self.named_parameters("", include_sublayers)]
+
+    def named_buffers(
+        self, prefix: str = "", include_sublayers: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
+        """A tensor that is only an attribute is a buffer too."""
+        return self._named(_buffers_of, prefix, include_sublayers)
+
+    def buffers(self, include_sublayers: bool = True) -> list[Tensor]:
+        return [x for _, x in self.named_buffers("", include_sublayers)]
+
+    def named_children(self) -> Iterator[tuple[str, Any]]:
+        return ((with_dots(name), layer) for name, layer in self._viewed.named_children())
 
     def state_dict(self, *arguments: Any, **keywords: Any) -> dict[str, Any]:
         """With the parameters themselves, where torch has detached aliases."""
@@ -406,6 +490,13 @@ class _PaddleLayer(_View):
 
 class _PaddleOptimizer(_View):
     """Gives and takes the state as a .pdopt file has it."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _fields.OF_OPTIMIZERS:
+            raise NotImplementedError(
+                f"paddle_compat lacks the optimizer's field {name}; give it to the constructor"
+            )
+        super().__setattr__(name, value)
 
     def state_dict(self) -> dict[str, Any]:
         return pdopt.written(self._viewed, self._variables())

@@ -4,6 +4,7 @@ Run in real Paddle, it prints each case's answer. The tests run its port, and ex
 """
 
 import json
+import tempfile
 import zlib  # noqa: F401 (Paddle 2.6 crashes if its own copy is bound first)
 
 import numpy as np
@@ -93,6 +94,21 @@ def an_augmented_assignment_keeps_what_backward_needs():
     return x.grad
 
 
+class Scaled:
+    def __init__(self, weight, shift=0):
+        weight *= 2
+        shift += 1
+        self.both = weight + shift
+
+
+@case
+def an_augmented_assignment_spares_a_tensor_that_is_given_as_a_setting():
+    x = matrix()
+    by_pair = {(0, 1): x}
+    by_pair[0, 1] += 1
+    return Scaled(x, x).both, x
+
+
 # stop_gradient
 
 
@@ -151,6 +167,22 @@ def data_passes_gradients_in_paddle_2():
     return x.grad
 
 
+@case
+def a_stopped_tensor_keeps_its_gradient():
+    leaf = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
+    (leaf * leaf).sum().backward()
+    leaf.stop_gradient = True
+    return leaf.grad
+
+
+@case
+def torchs_ways_to_freeze_and_to_fill_have_other_effects():
+    layer = nn.Linear(3, 2)
+    layer.weight.requires_grad = False
+    layer.bias.data = paddle.ones([2])
+    return layer.weight.requires_grad, layer.weight.stop_gradient, layer.bias.stop_gradient
+
+
 # Shapes and sizes
 
 
@@ -175,6 +207,19 @@ def a_zero_in_a_shape_copies_the_size():
     return matrix().reshape([0, -1]), unknown(matrix()).reshape(shape)
 
 
+def cleared(values):
+    array = np.asarray(values)
+    array[0] = 0
+    return values
+
+
+@case
+def shapes_dtypes_and_arrays_are_paddles():
+    x = paddle.ones([2, 3])
+    is_tuple = x.shape == (2, 3), x.shape[1:] != (3,)
+    return is_tuple, "torch" in f"{x.shape}", str(x.dtype), f"{x.dtype}", cleared(x)
+
+
 # Dtypes
 
 
@@ -189,6 +234,15 @@ def integers_on_the_left_keep_their_dtype():
     total += halves
     mixed = counts * halves, counts / (halves + 1), counts < halves + 1, weighted(counts, halves)
     return mixed, total, halves * counts
+
+
+def product(left, right):
+    return left * right
+
+
+@case
+def integers_keep_their_dtype_in_a_function_that_shows_no_tensor():
+    return product(paddle.to_tensor([2, 3]), paddle.to_tensor([0.5, 2.5]))
 
 
 @case
@@ -218,6 +272,15 @@ def numpy_reads_any_tensor():
     x = matrix(trains=True) * paddle.ones([1])
     np.asarray(x)[0] = 9
     return x, np.array(unknown(x)), np.zeros_like(x), np.array(unknown([1, 2]))
+
+
+@case
+def a_remainder_passes_no_gradient_in_paddle_2():
+    x = matrix(trains=True)
+    y = x * 3
+    y %= 2
+    (x + x % 2 + y + paddle.mod(x, paddle.to_tensor(2.0))).sum().backward()
+    return x.grad
 
 
 # Layers
@@ -296,6 +359,47 @@ def private_fields_can_be_read():
     return layer.conv._groups, layer.conv._kernel_size, layer.table
 
 
+@case
+def buffers_are_plain_tensors_and_not_statistics():
+    layer = nn.Sequential(("a.b", nn.BatchNorm1D(2)))
+    layer.mask = paddle.ones([1])
+    layer.register_buffer("steps", paddle.zeros([1]))
+    vector = nn.utils.parameters_to_vector(layer.parameters())
+    return list(layer.named_buffers()), vector, [name for name, _ in layer.named_children()]
+
+
+@case
+def an_optimizer_of_any_name_saves_paddles_keys():
+    with paddle.utils.unique_name.guard(), tempfile.TemporaryDirectory() as folder:
+        layer = nn.Linear(3, 2)
+        adam = paddle.optimizer.Adam(parameters=layer.parameters())
+        layer(matrix()).sum().backward()
+        adam.step()
+        paddle.save(adam.state_dict(), f"{folder}/a.pdopt")
+        saved = paddle.load(f"{folder}/a.pdopt")
+    adam.set_state_dict(saved)
+    return sorted(saved)
+
+
+@case
+def private_fields_can_be_assigned():
+    softmax, relu, pool = nn.Softmax(), nn.LeakyReLU(), nn.MaxPool1D(2)
+    softmax._axis, relu._negative_slope, pool.stride = 0, 0.5, 1
+    return softmax(matrix()), relu(matrix()), pool(matrix()[None])
+
+
+@case
+def the_learning_rate_is_a_field():
+    x, schedule = matrix(trains=True), paddle.optimizer.lr.StepDecay(0.5, 1)
+    sgd = paddle.optimizer.SGD(schedule, parameters=[x])
+    sgd._learning_rate.step()
+    fixed = paddle.optimizer.SGD(0.5, parameters=[x])
+    fixed._learning_rate = 2.0
+    x.sum().backward()
+    fixed.step()
+    return sgd.get_lr(), fixed._learning_rate, x
+
+
 # Methods
 
 
@@ -330,7 +434,10 @@ def a_slice_may_step_backward():
 
 @case
 def a_nested_list_indexes_one_axis():
-    return matrix()[[[0, 1], [1, 1]]]
+    x, rows, kept = matrix(), [[0, 1], [1, 1]], []
+    for row in paddle.to_tensor([1, 0]):
+        kept.append(row)
+    return x[[[0, 1], [1, 1]]], x[rows], x[kept], x[[row[None] for row in kept]]
 
 
 @case

@@ -1,5 +1,6 @@
 """Points Paddle's imports at paddle_compat, and puts stand-ins where it lacks a name."""
 
+import re
 from typing import Any
 
 import libcst as cst
@@ -9,6 +10,7 @@ from paddle_compat._port.edits import Edits
 from paddle_compat._port.inference import bound_by
 from paddle_compat._port.syntax import dotted, is_name
 
+_BUILTINS = ("abs", "all", "any", "bool", "complex", "max", "min", "pow", "round", "slice", "sum")
 _CATCH_IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
 
 
@@ -28,6 +30,16 @@ def edit(edits: Edits, node: cst.CSTNode) -> None:
         is_whole = edits.facts.parents[node] not in edits.facts.paths  # of a dotted name
         if is_whole:
             _edit_use(edits, node, path)
+    elif edits.facts.paths.get(node, "").startswith("torch.") and edits.facts.call_of(node):
+        _refuse_torch(edits, node)
+
+
+def _refuse_torch(edits: Edits, node: cst.CSTNode) -> None:
+    """Its tensors could not be told from Paddle's, so their methods would get Paddle's meanings."""
+    path = edits.facts.paths[node]
+    edits.report(node, f"{path} is refused beside Paddle; move it to a file without Paddle")
+    text = edits.stand_in(node, f"{path} beside Paddle", _calls_on_import(edits, node))
+    edits.change(node, lambda new: syntax.in_place_of(new, syntax.expression(text)))
 
 
 def _statement(text: str) -> cst.BaseSmallStatement:
@@ -42,7 +54,13 @@ def _replace(edits: Edits, node: cst.CSTNode, statements: list[str]) -> None:
         edits.change(node, lambda _: cst.FlattenSentinel(new))
         return
     first, *rest = new
-    lines = [line.with_changes(body=[first]), *(cst.SimpleStatementLine([each]) for each in rest)]
+    # An import holds no string, so each # in it starts a comment.
+    comments = re.findall(r"#[^\r\n]*", syntax.code(node))
+    above = [*line.leading_lines, *(cst.EmptyLine(comment=cst.Comment(each)) for each in comments)]
+    lines = [
+        line.with_changes(body=[first], leading_lines=above),
+        *(cst.SimpleStatementLine([each]) for each in rest),
+    ]
     edits.change(line, lambda _: cst.FlattenSentinel(lines))
 
 
@@ -98,7 +116,11 @@ def _edit_import_from(edits: Edits, node: cst.ImportFrom) -> None:
     items = (
         [] if isinstance(node.names, cst.ImportStar) else [bound_by(node, n) for n in node.names]
     )
-    if names.is_importable(module) and all(names.located(path) == path for _, path in items):
+    if module == "paddle" and not items:  # our star import hides no builtin, and Paddle's does
+        used = [name for name in _BUILTINS if name in edits.variables]
+        imported = [_binding(edits, node, name, f"paddle.{name}") for name in used]
+        _replace(edits, node, ["from paddle_compat import *", *_joined(imported)])
+    elif names.is_importable(module) and all(names.located(path) == path for _, path in items):
         edits.change(
             node, lambda new: new.with_changes(module=syntax.expression(names.ours(module)))
         )

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 import libcst as cst
 
+from paddle_compat import _fields
 from paddle_compat._port import kinds, syntax
 from paddle_compat._port.kinds import Kind
 from paddle_compat._port.syntax import children, dotted, is_name, literal
@@ -97,6 +98,7 @@ class Facts:
         self.stores: set[cst.CSTNode] = set()  # the attributes and subscripts that are assigned
         # The functions in which some value is certainly a tensor.
         self.with_tensors: set[cst.CSTNode] = set()
+        self.lists: set[str | None] = set()  # the dotted names that are ever assigned a new list
         self.imported: set[str] = set()  # the top-level packages
         self.module_imports: dict[str, str] = {}
         _Inference(self).run(module)
@@ -186,6 +188,8 @@ class _Inference:
             history[name] = history.get(name, Kind.NOTHING) | self.variables[name]
 
     def assign(self, target: cst.CSTNode, kind: Kind, value: cst.CSTNode | None = None) -> None:
+        if syntax.makes_list(value):
+            self.facts.lists.add(dotted(target))
         if isinstance(target, cst.Name):
             self.bind(target.value, kind)
         elif isinstance(target, syntax.DISPLAYS):
@@ -197,7 +201,8 @@ class _Inference:
                 if isinstance(each, cst.StarredElement):
                     self.assign(each.value, Kind.OBJECT)
                 elif pairs:
-                    self.assign(each.value, self.facts.kind(items[place].value) | Kind.SHARED)
+                    item = items[place].value
+                    self.assign(each.value, self.facts.kind(item) | Kind.SHARED, item)
                 else:
                     self.assign(each.value, kinds.of_element(kind) | Kind.SHARED)
         else:
@@ -428,6 +433,8 @@ class _Inference:
                 return self.new_attributes.get(name, Kind.SETTING)
             if name in self.attributes:
                 return self.attributes[name]
+        if name.startswith("_") and name in _fields.names():  # as in `conv._kernel_size`
+            return Kind.SETTING
         if name in ("shape", "ndim"):
             return Kind.SIZES if name == "shape" else Kind.INT
         if name == "T" or (name == "data" and receiver.is_only(Kind.TENSOR)):
@@ -479,7 +486,7 @@ class _Inference:
             return kinds.of_paddle_call(path, self.of_contents(first), self.dtype_given(node, name))
         if package in _ARRAY_PACKAGES:
             return Kind.ARRAY | Kind.NUMBER
-        if package == "math":
+        if package in ("math", "time"):
             return Kind.NUMBER
         if callee.is_only(Kind.LAYER):
             return Kind.FLOATS | Kind.SHARED

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import libcst as cst
 import torch
 
-from paddle_compat import _attributes, ported
+from paddle_compat import _attributes, _fields, ported
 from paddle_compat._port import kinds, names, syntax
 from paddle_compat._port.edits import Edits
 from paddle_compat._port.kinds import Kind
@@ -23,6 +23,10 @@ _ARRAY_MAKERS = {
     f"numpy.{name}"
     for name in ("array", "asarray", "empty_like", "full_like", "ones_like", "zeros_like")
 }
+_STATE_METHODS = (
+    *("parameters", "named_parameters", "buffers", "named_buffers", "named_children"),
+    *("state_dict", "set_state_dict"),
+)
 _OPERATIONS = (cst.BinaryOperation, cst.Comparison, cst.ComparisonTarget)
 
 
@@ -69,20 +73,28 @@ def _edit_array_maker(edits: Edits, node: cst.Call) -> None:
     facts = edits.facts
     for source in syntax.positional(node)[:1]:
         kind, has_tensors = facts.kind(source), facts.function(node) in facts.with_tensors
-        if kind.is_only(Kind.TENSOR) or (kind.may_be(Kind.TENSOR) and has_tensors):
+        would_share = facts.paths[node.func] == "numpy.asarray"
+        if kind.is_only(Kind.TENSOR) or (kind.may_be(Kind.TENSOR) and (has_tensors or would_share)):
             edits.wrap(source, "for_numpy")
 
 
 def _edit_attribute(edits: Edits, node: cst.Attribute) -> None:
     facts, name = edits.facts, node.attr.value
     receiver, call = facts.kind(node.value), facts.call_of(node)
-    if call and name in ("parameters", "named_parameters", "state_dict", "set_state_dict"):
+    if call and name in _STATE_METHODS:
         _edit_state(edits, node, call)
+    elif node in facts.stores and name in _fields.names() and _may_be_paddles(edits, node.value):
+        if name in _fields.OF_OPTIMIZERS and _is_optimizer(node.value):
+            edits.report(node, f"lacks the optimizer's field {name}")
+        edits.wrap(node.value, "as_paddle")
     elif receiver.is_only(_FROM_SHAPES):
         if call and (_is_method(edits, name) or name in _attributes.SAME):
             edits.wrap(node.value, "as_paddle")
     elif not receiver.may_be(Kind.TENSOR):
         return
+    elif name == "dtype":
+        if _becomes_text(edits, node):
+            edits.wrap(node, "for_text")
     elif name in _attributes.PROPERTIES:
         if not call:
             _edit_property(edits, node)
@@ -96,25 +108,62 @@ def _edit_attribute(edits: Edits, node: cst.Attribute) -> None:
                 edits.wrap(node.value, "as_paddle")
 
 
+def _may_be_paddles(edits: Edits, node: cst.CSTNode) -> bool:
+    """Whether it may be one of Paddle's own layers or optimizers, or of a subclass of one."""
+    facts = edits.facts
+    if not is_name(node, "self"):
+        return node not in facts.paths and facts.kind(node).may_be(Kind.LAYER | Kind.OBJECT)
+    owners = [each for each in facts.ancestors(node) if isinstance(each, cst.ClassDef)]
+    return bool(owners) and _extends_paddles(edits, owners[0])
+
+
+def _extends_paddles(edits: Edits, owner: cst.ClassDef) -> bool:
+    """Directly, or through the classes before it in the file."""
+    body = edits.module.body
+    earlier = body[: body.index(owner)] if owner in body else body
+    classes = {each.name.value: each for each in earlier if isinstance(each, cst.ClassDef)}
+    for base in owner.bases:
+        path, name = edits.facts.paddle_path(base.value) or "", syntax.dotted(base.value) or ""
+        is_plain = path.endswith((".Layer", ".Sequential", "LRScheduler", ".Optimizer"))
+        if path.startswith(("paddle.nn.", "paddle.optimizer.")) and not is_plain:
+            return True
+        if name in classes and _extends_paddles(edits, classes[name]):
+            return True
+    return False
+
+
+def _becomes_text(edits: Edits, node: cst.CSTNode) -> bool:
+    call = edits.facts.call_taking(node)
+    if call is None:
+        return isinstance(edits.facts.parents[node], cst.FormattedStringExpression)
+    return is_name(call.func, "str") or is_name(getattr(call.func, "attr", None), "format")
+
+
 def _edit_state(edits: Edits, node: cst.Attribute, call: cst.Call) -> None:
     """An optimizer's state has another form here, and a layer's parameters lack its statistics."""
     facts = edits.facts
     if isinstance(node.value, cst.Call) and is_name(node.value.func, "super"):
         return
-    taker = facts.call_taking(call)
-    # Our own functions take a layer's tensors as it lists them.
-    goes_to_us = taker is not None and (
-        facts.paddle_path(taker.func) is not None
-        or (syntax.dotted(taker.func) or "").endswith("set_state_dict")
-        or is_name(getattr(facts.parents[call], "keyword", None), "parameters")
-    )
-    if _is_optimizer(node.value) or not (goes_to_us or node.attr.value == "set_state_dict"):
+    name, taker = node.attr.value, facts.call_taking(call)
+    path = (facts.paddle_path(taker.func) or "") if taker else ""
+    if name == "parameters":  # an optimizer has no use for statistics
+        keyword = getattr(facts.parents[call], "keyword", None)
+        is_same = path.startswith("paddle.optimizer.") or is_name(keyword, "parameters")
+    else:
+        is_copied = name == "set_state_dict" or (name == "state_dict" and path == "paddle.save")
+        is_same = is_copied and _is_model(node.value)
+    if not is_same:
         edits.wrap(node.value, "as_paddle")
 
 
 def _is_optimizer(node: cst.CSTNode) -> bool:
-    """By its name. One that is missed keeps torch's form of the state, and refuses Paddle's."""
+    """By its name, so only where one that is missed gets a helper."""
     return "opt" in syntax.code(node).lower()
+
+
+def _is_model(node: cst.CSTNode) -> bool:
+    """The same."""
+    return syntax.code(node).lower().endswith(("model", "net", "network", "layer"))
 
 
 def _rename(edits: Edits, node: cst.Attribute, name: str) -> None:
@@ -125,12 +174,13 @@ def _edit_property(edits: Edits, node: cst.Attribute) -> None:
     facts, name = edits.facts, node.attr.value
     is_tensor = facts.kind(node.value).is_only(Kind.TENSOR)
     if node in facts.stores:
-        if name in ("shape", "size", "data", "place") or _rebinds(edits, node):
+        is_same = name in ("shape", "size", "place") or (name == "data" and not edits.is_paddle_2)
+        if is_same or _rebinds(edits, node):
             return
     elif name == "shape":
         if _takes_any_sequence(edits, node):
             return
-        if is_tensor:
+        if is_tensor and edits.is_paddle_2:
             edits.change(node, lambda new: syntax.call_on("list", new))
             return
     elif name == "size" and is_tensor:
@@ -151,7 +201,7 @@ def _takes_any_sequence(edits: Edits, node: cst.CSTNode) -> bool:
         return user not in facts.stores and (not is_slice or _takes_any_sequence(edits, user))
     if isinstance(user, cst.Assign):
         return all(isinstance(each.target, syntax.DISPLAYS) for each in user.targets)
-    if isinstance(user, (cst.For, cst.CompFor, cst.StarredElement, cst.FormattedStringExpression)):
+    if isinstance(user, (cst.For, cst.CompFor, cst.StarredElement)):
         return True
     if isinstance(user, cst.Comparison | cst.ComparisonTarget):
         return False
@@ -163,8 +213,8 @@ def _takes_any_sequence(edits: Edits, node: cst.CSTNode) -> bool:
     return (
         bool(getattr(user, "star", ""))
         or path.startswith(("paddle.", "numpy.", "math."))
-        or is_name(call.func, "len", "list", "tuple", "zip", "enumerate", "min", "max", "print")
-        or method in ("reshape", "expand", "broadcast_to", "tile", "format")
+        or is_name(call.func, "len", "list", "tuple", "zip", "enumerate", "min", "max")
+        or method in ("reshape", "expand", "broadcast_to", "tile")
     )
 
 
@@ -179,6 +229,8 @@ def _rebinds(edits: Edits, node: cst.Attribute) -> bool:
     ):
         return False
     name = node.value.value
+    if any(syntax.dotted(each) in (f"{name}.grad", f"{name}.gradient") for each in facts.kinds):
+        return False
     # If the gradient is ever let through again, the tensor has to remember where it came from.
     for other in facts.stores:
         is_same = syntax.dotted(other) == syntax.dotted(node)

@@ -26,6 +26,8 @@ def edit(edits: Edits, node: cst.CSTNode) -> None:
     elif isinstance(node, cst.BinaryOperation) and isinstance(node.operator, _ARITHMETIC):
         if _may_cast(edits, node.left, node.right):
             edits.wrap(node.left, "keeps_dtype")
+        if _is_float_remainder(edits, node.operator, node.left, node.right):
+            edits.wrap(node, "detached")
     elif isinstance(node, cst.Comparison) and isinstance(node.comparisons[0].operator, _ORDERINGS):
         right = node.comparisons[0].comparator
         kinds = edits.facts.kind(node.left), edits.facts.kind(right)
@@ -37,6 +39,8 @@ def edit(edits: Edits, node: cst.CSTNode) -> None:
 def _may_cast(edits: Edits, left: cst.CSTNode, right: cst.CSTNode) -> bool:
     """Whether this may be an integer tensor with floats on its right, in code that has tensors."""
     facts = edits.facts
+    function = facts.function(left)
+    has_tensors = (function or edits.module) in facts.with_tensors
     floats = Kind.FLOATS | Kind.ARRAY
     if facts.kind(left).is_only(Kind.INTEGERS):
         floats |= Kind.UNLIKELY
@@ -44,8 +48,22 @@ def _may_cast(edits: Edits, left: cst.CSTNode, right: cst.CSTNode) -> bool:
         edits.is_paddle_2
         and facts.kind(left).may_be(Kind.INTEGERS)
         and facts.kind(right).may_be(floats)
-        and (facts.function(left) or edits.module) in facts.with_tensors
+        and (has_tensors or (function is not None and "paddle" in facts.imported))
     )
+
+
+def _is_float_remainder(
+    edits: Edits, operator: cst.CSTNode, left: cst.CSTNode, right: cst.CSTNode
+) -> bool:
+    """Paddle 2 passes no gradient through one. With a string on the left, it is a format."""
+    facts = edits.facts
+    if not (edits.is_paddle_2 and isinstance(operator, cst.Modulo)):
+        return False
+    first, second = facts.kind(left), facts.kind(right)
+    is_tested = isinstance(facts.parents[facts.parents[left]], (cst.Comparison, cst.If))
+    if is_tested or first.is_only(Kind.OBJECT) or second.is_only(Kind.OBJECT):
+        return False
+    return first.may_be(Kind.FLOATS) or second.is_only(Kind.FLOATS)
 
 
 def _edit_subscript(edits: Edits, node: cst.Subscript) -> None:
@@ -56,11 +74,18 @@ def _edit_subscript(edits: Edits, node: cst.Subscript) -> None:
     # torch raises for a negative step, so one that is computed can wait for that.
     steps_back = any(isinstance(each, cst.UnaryOperation) for each in steps)
     only = parts[0].value if len(parts) == 1 and isinstance(parts[0], cst.Index) else None
-    is_nested = isinstance(only, cst.List) and any(
-        isinstance(each.value, syntax.DISPLAYS) for each in only.elements
-    )
-    if steps_back or is_nested:
+    if steps_back or _may_be_nested_list(edits, only):
         edits.wrap(node.value, "as_paddle")
+
+
+def _may_be_nested_list(edits: Edits, index: cst.CSTNode | None) -> bool:
+    """torch takes a list of tensors or of lists for one index on each axis."""
+    facts = edits.facts
+    if isinstance(index, cst.List):
+        return not all(facts.kind(each.value).is_only(Kind.INT) for each in index.elements)
+    if index is not None and (name := syntax.dotted(index)):
+        return name in facts.lists and facts.kind(index).may_be(Kind.OBJECT | Kind.TENSORS)
+    return syntax.makes_list(index)
 
 
 def _edit_assignment(edits: Edits, node: cst.AugAssign) -> None:
@@ -70,19 +95,18 @@ def _edit_assignment(edits: Edits, node: cst.AugAssign) -> None:
     is_shift = isinstance(node.operator, (cst.LeftShiftAssign, cst.RightShiftAssign))
     if is_shift or not target.may_be(Kind.TENSOR) or value.is_only(Kind.OBJECT | Kind.TENSORS):
         return
-    if not (target | value).may_be(Kind.FLOATS | Kind.INTEGERS):  # as in `channels += growth`
-        return
     symbol = syntax.code(node.operator).strip(" \t\\\r\n")
     operator = getattr(cst, type(node.operator).__name__.removesuffix("Assign"))()
     # A list would take a tensor's rows, and an array refuses one.
     is_plain = target.is_only(Kind.TENSOR | Kind.NUMBER) or value.is_only(Kind.TENSOR)
     may_cast = isinstance(operator, _ARITHMETIC) and _may_cast(edits, node.target, node.value)
     # Part of a tensor is overwritten in Paddle too, but torch would refuse floats for integers.
-    is_part = isinstance(node.target, cst.Subscript) and len(node.target.slice) > 1
+    is_part = _is_part_of_array(node.target)
     stays_whole = value.is_only(Kind.INT) and not isinstance(operator, cst.Divide)
-    if is_part and (stays_whole or not target.may_be(Kind.INTEGERS)):
+    detaches = _is_float_remainder(edits, operator, node.target, node.value)
+    if is_part and not detaches and (stays_whole or not target.may_be(Kind.INTEGERS)):
         return
-    helper = None if is_plain and not may_cast else edits.helper("updated")
+    helper = None if is_plain and not (may_cast or detaches) else edits.helper("updated")
     before = _evaluate_once(edits, node.target)
 
     def change(new: Any) -> Any:
@@ -104,6 +128,12 @@ def _edit_assignment(edits: Edits, node: cst.AugAssign) -> None:
         return cst.FlattenSentinel([*before, assignment])
 
     edits.change(node, change)
+
+
+def _is_part_of_array(target: cst.CSTNode) -> bool:
+    """As in `x[:, 0]`. Without a slice, several indices may be a dict's key."""
+    parts = target.slice if isinstance(target, cst.Subscript) else ()
+    return len(parts) > 1 and any(isinstance(each.slice, cst.Slice) for each in parts)
 
 
 def _binds_tighter(value: cst.CSTNode, operator: cst.CSTNode) -> bool:
