@@ -19,8 +19,11 @@ def is_url(path: str) -> bool:
 def _matches(path: Path, md5sum: str | None) -> bool:
     if md5sum is None:
         return True
+    digest = hashlib.md5(usedforsecurity=False)
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "md5").hexdigest() == md5sum
+        while block := file.read(2**20):
+            digest.update(block)
+    return digest.hexdigest() == md5sum
 
 
 def get_weights_path_from_url(url: str, md5sum: str | None = None) -> str:
