@@ -227,6 +227,7 @@ class Passes {
                 .write_row = {},
                 .weight = input(weight) + (tap * run),
                 .matrix_step = height_.taps * run,
+                .epilogue = {},
                 .out = output(x_grad) + (tap * row),
                 .out_row_step = height_.taps * row});
     }
@@ -265,6 +266,7 @@ class Passes {
               .x = input(out_grad),
               .write_row = {},
               .weight = target,
+              .epilogue = {},
               .out = output(x_grad),
               .out_row_step = width_.in * in_channels_});
   }

@@ -118,7 +118,7 @@ __device__ __forceinline__ void add_columns(const Vector& partial, const Vector&
   if (column < total.size) {
 #pragma unroll 8
     for (std::int64_t i = (std::int64_t{total.size} * (threadIdx.x / width)) + column;
-         i < partial.size; i += step) {
+         i < std::int64_t{partial.size}; i += step) {
       sum += __ldcg(static_cast<const S*>(partial.data) + i);  // another block wrote it
     }
   }
@@ -195,7 +195,7 @@ class Block {
 
  private:
   using Packet = elementwise::Packet<T, kLanes>;
-  static constexpr int kPlainParameters = kMaxParameters - P::kTotals;
+  static constexpr unsigned kPlainParameters = kMaxParameters - P::kTotals;
 
   __device__ __forceinline__ S& slot(int sum, unsigned index) const {
     return shared_.slots[sum][index + (index / kWarp)];
@@ -230,11 +230,11 @@ class Block {
   __device__ __forceinline__ Parameters<S> parameters(unsigned channel) const {
     Parameters<S> found{};
 #pragma unroll
-    for (int i = 0; i < kPlainParameters; ++i) {
+    for (unsigned i = 0; i < kPlainParameters; ++i) {
       found[i] = shared_.parameters[i][channel];
     }
 #pragma unroll
-    for (int i = 0; i < P::kTotals * kWarps; ++i) {
+    for (unsigned i = 0; i != P::kTotals * kWarps; ++i) {
       found[kPlainParameters + (i / kWarps)] +=
           shared_.partial_totals[i / kWarps][i % kWarps][channel];
     }
