@@ -49,16 +49,29 @@ def _fill(target: Optimized, original: LoadedModel, plain: fx.Graph) -> None:
     from paddle_compat._models import rewrites
 
     graph = frozen_copy(target, original, plain)
+    kernels = filter(_is_kernel, target.buffers(recurse=False))
+    borrowed = {each.untyped_storage().data_ptr() for each in kernels}
     rewrites.rewrite(target, graph, rewrites.FOLDS)
     target.graph = graph
     used = {node.target for node in graph.nodes if node.op in ("get_attr", "call_module")}
     for name, _ in [*target.named_children(), *target.named_buffers("", False, False)]:
         if name not in used:
             delattr(target, name)
+    for name, buffer in [*target.named_buffers("", False, False)]:
+        if buffer.untyped_storage().data_ptr() in borrowed:
+            setattr(target, name, buffer.clone())
+
+
+def _is_kernel(weight: Tensor) -> bool:
+    """Most are folded into new tensors, so `_fill` copies only those that are left."""
+    return weight.dim() == 4
 
 
 def frozen_copy(target: Optimized, original: LoadedModel, plain: fx.Graph) -> fx.Graph:
-    """The graph in eval mode, with a copy of each tensor as a buffer at the top of `target`."""
+    """The graph in eval mode, with each tensor as a buffer at the top of `target`.
+
+    They are copies, except that a convolution's kernel is still the original's.
+    """
     graph, names, paths = fx.Graph(), Namespace(dir(target)), dict[str, str]()
     values: dict[fx.Node, Any] = {}
 
@@ -67,7 +80,10 @@ def frozen_copy(target: Optimized, original: LoadedModel, plain: fx.Graph) -> fx
             paths[path] = names.attribute(path)
             member = operator.attrgetter(path)(original)
             if isinstance(member, Tensor):
-                target.register_buffer(paths[path], member.detach().clone())
+                weight = member.detach()
+                target.register_buffer(
+                    paths[path], weight if _is_kernel(weight) else weight.clone()
+                )
             else:
                 target.add_module(paths[path], copy.deepcopy(member))
         return paths[path]
