@@ -1,5 +1,6 @@
 """What the package costs code that does not call its operators."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -11,9 +12,12 @@ from benchmarks import timing
 
 
 def import_seconds(runs: int = 3) -> float:
+    """With the bytecode that pip compiles when it installs. The first run writes it."""
+    variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
     code = "import time, torch; t = time.time(); import paddle_compat; print(time.time() - t)"
     command = [sys.executable, "-c", code]
-    return statistics.median(float(subprocess.check_output(command)) for _ in range(runs))
+    times = [float(subprocess.check_output(command, env=variables)) for _ in range(runs + 1)]
+    return statistics.median(times[1:])
 
 
 def unrelated_operator_seconds(rounds: int) -> dict[str, float]:
@@ -29,6 +33,6 @@ def unrelated_operator_seconds(rounds: int) -> dict[str, float]:
 def summary(added: float, unrelated: dict[str, float]) -> str:
     each = " and ".join(f"{seconds * 1e6:.1f} µs {name}" for name, seconds in unrelated.items())
     return (
-        f"`import paddle_compat` adds {added:.2f} s to `import torch`. "
+        f"`import paddle_compat` adds {added:.2f} s to `import torch`, with cached bytecode. "
         f"`x + x` on 16 elements takes {each}."
     )
