@@ -4,6 +4,7 @@
 """
 
 import functools
+import itertools
 import json
 import re
 import sys
@@ -23,6 +24,7 @@ EXAMPLE = process.ROOT / "examples/port/train.py"
 RECORDING = process.ROOT / "tests/data/port.json"
 STEPS = process.ROOT / "tests/data/recordings/ported.rec"  # of the example, for `compare`
 RELEASES = ("2.6.2", "3.3.1")
+_MODULE_NUMBERS = itertools.count()
 
 
 def ported(text, version="2.6"):
@@ -38,7 +40,8 @@ def _code(text, version):
 
 def run_ported(text, version="2.6"):
     """The ported module. Call it inside `program_defaults`, as its import sets those."""
-    module = sys.modules["ported"] = types.ModuleType("ported")
+    name = f"ported_{next(_MODULE_NUMBERS)}"  # Dynamo remembers a module by its name
+    module = sys.modules[name] = types.ModuleType(name)
     exec(_code(text, version), vars(module))
     return module
 
