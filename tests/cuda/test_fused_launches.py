@@ -5,7 +5,7 @@ import torch
 
 import paddle_compat
 from paddle_compat import nn
-from support import models, skips
+from support import models, skips, stored
 from tools.cuda_sim.counting import counted
 
 pytestmark = [pytest.mark.cuda, skips.needs_simulator]
@@ -52,3 +52,15 @@ def test_an_optimized_model_in_half_precision():
     assert not all(each.is_contiguous() for each in kernels)
     out = model(*(each.cuda().half() for each in sample.inputs()))
     torch.testing.assert_close(out.cpu().float(), sample.outputs()[0], rtol=0, atol=5e-3)
+
+
+@skips.needs_torchscript
+@pytest.mark.parametrize("cuda_graphs", [False, True])
+def test_a_trace_of_an_optimized_model_names_no_private_operator(cuda_graphs):
+    sample = models.CLASSIFIERS[0]
+    model = paddle_compat.optimize(sample.load(), cuda_graphs=cuda_graphs).cuda()
+    inputs = tuple(each.cuda() for each in sample.inputs())
+    traced = torch.jit.trace(model, inputs, check_trace=False)
+    names = stored.operators_in(stored.saved(torch.jit.save, traced))
+    assert "fused_conv2d" in names
+    assert [name for name in names if name.startswith("_")] == []

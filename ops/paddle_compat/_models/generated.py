@@ -130,7 +130,8 @@ return self._fused_forward({inputs})
         """An eager call. On the CPU it runs plans; see Note [Plans]."""
         own_class: Any = type(self)
         tensors = [each for each in inputs if isinstance(each, Tensor)]
-        if any(each.is_cuda for each in tensors):
+        # A trace is TorchScript, so it must get the graph that names only the fusions of 0.3.0.
+        if any(each.is_cuda for each in tensors) and not torch.jit.is_tracing():
             return own_class._eager_forward(self, *inputs)
         if _suit_plans(tensors, self._buffers.values()):
             if own_class._planned is None:
