@@ -71,7 +71,8 @@ $(if $(ARGS),,PYTORCH_NO_CUDA_MEMORY_CACHING=0 $(SIMULATED) -m caching_allocator
 $(if $(ARGS),,$(PY) -m tools.cuda_sim.coverage $(KERNEL_LOG))
 endef
 
-# It works offline, with the Python and torch at hand and the packages of requirements/test.txt.
+# It works offline, with the Python and torch at hand and the packages of requirements/test.txt
+# and requirements/extras/.
 # Each part is meant to take under ten minutes on 16 cores, so WHAT can run them one at a time.
 gpu-check: PY = $(PYTHON)
 gpu-check: ACTIVATE =

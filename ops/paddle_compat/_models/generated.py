@@ -124,7 +124,7 @@ if not torch.jit.is_scripting():
     return self._eager_call({inputs})
 return self._fused_forward({inputs})
 """
-    _eager_forward = _planned = None
+    _cuda_forward = _planned = None  # each is made by the first call that needs it
 
     def _eager_call(self, *inputs: Tensor) -> Any:
         """An eager call. On the CPU it runs plans; see Note [Plans]."""
@@ -132,7 +132,11 @@ return self._fused_forward({inputs})
         tensors = [each for each in inputs if isinstance(each, Tensor)]
         # A trace is TorchScript, so it must get the graph that names only the fusions of 0.3.0.
         if any(each.is_cuda for each in tensors) and not torch.jit.is_tracing():
-            return own_class._eager_forward(self, *inputs)
+            if own_class._cuda_forward is None:
+                graph = copy.deepcopy(self.graph)
+                Fusing._fuse(self, graph)
+                own_class._cuda_forward = _function_of(graph)
+            return own_class._cuda_forward(self, *inputs)
         if _suit_plans(tensors, self._buffers.values()):
             if own_class._planned is None:
                 own_class._planned = self._plan()
@@ -150,13 +154,9 @@ return self._fused_forward({inputs})
         return _function_of(graph), set(self._buffers)
 
     def recompile(self) -> fx.graph.PythonCode:
-        code = super().recompile()
-        if self.graph.nodes:
-            own_class: Any = type(self)
-            eager = copy.deepcopy(self.graph)
-            Fusing._fuse(self, eager)
-            own_class._eager_forward, own_class._planned = _function_of(eager), None
-        return code
+        own_class: Any = type(self)
+        own_class._cuda_forward = own_class._planned = None
+        return super().recompile()
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "Optimized":
         """cuDNN wants half-precision weights channels-last, and would copy others at each call."""
