@@ -115,11 +115,25 @@ struct Round : Unary<Dtypes::kFloatsAndInts> {
   static constexpr bool kHasInPlace = true;
   static constexpr bool kKeepsIntegers = true;
 
+  // Adding a whole half would carry some numbers too far, such as the one just below it. A smaller
+  // x is added to itself, which keeps the sign of a zero.
   template <class V>
   PADDLE_COMPAT_INLINE static V value(V x) {
-    const V whole = math::trunc(x);
-    const V twice_the_rest = (x - whole) * 2;
-    return math::select(math::abs(twice_the_rest) >= 1, whole + math::trunc(twice_the_rest), whole);
+    const auto half = just_below_half(x);
+    return math::trunc(x + math::clamp(x, -half, half));
+  }
+
+  template <class V>
+  PADDLE_COMPAT_INLINE static auto just_below_half(const V& like) {
+    constexpr double kInFloat = 0.5 - 0x1p-25;
+    constexpr double kInDouble = 0.5 - 0x1p-54;
+    if constexpr (math::IsTensor<V>) {
+      return like.scalar_type() == c10::kDouble ? kInDouble : kInFloat;
+    } else if constexpr (std::is_arithmetic_v<V>) {
+      return static_cast<V>(sizeof(V) == sizeof(double) ? kInDouble : kInFloat);
+    } else {
+      return math::splat<V>(just_below_half(like[0]));
+    }
   }
 
   // A product, so a negative g gives -0 and an infinite one NaN. The zero is a float, because
