@@ -1,24 +1,54 @@
 #include "core/threads.h"
 
+#include <ATen/EmptyTensor.h>
+#include <ATen/Parallel.h>
 #include <ATen/TensorIterator.h>
 #include <ATen/ThreadLocalState.h>
-#include <ATen/ops/arange.h>
+
+#include <algorithm>
+#include <optional>
 
 namespace paddle_compat {
+namespace {
 
-void on_threads(std::int64_t count, c10::function_ref<void(std::int64_t)> work) {
-  const at::ThreadLocalState state;
-  const at::Tensor indices = at::arange(count, at::kLong);
-  auto iter = at::TensorIteratorConfig().add_const_input(indices).build();
-  iter.for_each(
-      [&](char** data, const int64_t* /*strides*/, int64_t share, int64_t /*rows*/) {
-        const at::ThreadLocalStateGuard guard(state);
-        const int64_t first = *reinterpret_cast<const int64_t*>(data[0]);
-        for (int64_t i = first; i < first + share; ++i) {
-          work(i);
+constexpr double kLeastCost = 1 << 17;  // of a share: a few microseconds
+
+}  // namespace
+
+// at::parallel_for is serial unless its caller is built with OpenMP. So torch's own loop runs over
+// a tensor with an element for each thread, whose address tells the share.
+void in_shares(double cost, c10::function_ref<void(int, int)> work) {
+  const int threads = at::in_parallel_region() ? 1 : at::get_num_threads();
+  const auto shares = static_cast<int>(std::clamp<double>(cost / kLeastCost, 1, threads));
+  if (shares == 1) {
+    work(0, 1);
+    return;
+  }
+  thread_local std::optional<at::TensorIterator> loop;
+  if (!loop.has_value() || loop->numel() != threads) {
+    loop = at::TensorIteratorConfig()
+               .add_owned_const_input(at::detail::empty_cpu({threads}, at::kByte))
+               .build();
+  }
+  const auto* first = static_cast<const char*>(loop->data_ptr(0));
+  loop->for_each(
+      [&](char** data, const int64_t* /*strides*/, int64_t count, int64_t /*rows*/) {
+        const auto begin = static_cast<int>(data[0] - first);
+        for (int share = begin; share < std::min<int64_t>(begin + count, shares); ++share) {
+          work(share, shares);
         }
       },
       /*grain_size=*/1);
+}
+
+void on_threads(std::int64_t count, c10::function_ref<void(std::int64_t)> work) {
+  const at::ThreadLocalState state;
+  in_ranges(count, static_cast<double>(count) * kLeastCost, [&](int64_t begin, int64_t end) {
+    const at::ThreadLocalStateGuard guard(state);
+    for (int64_t i = begin; i < end; ++i) {
+      work(i);
+    }
+  });
 }
 
 }  // namespace paddle_compat

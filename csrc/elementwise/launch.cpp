@@ -1,6 +1,5 @@
 #include "elementwise/launch.h"
 
-#include <ATen/Parallel.h>
 #include <ATen/TensorIterator.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 
 #include "core/subnormals.h"
 #include "elementwise/cuda_loop.h"
+#include "elementwise/flat_loop.h"
 
 namespace paddle_compat::elementwise {
 namespace {
@@ -27,27 +27,10 @@ at::TensorIterator iterate(Tensors inputs, Tensors outputs) {
 }
 
 void launch_on_cpu(CpuKernel kernel, Tensors inputs, const void* uniforms, Tensors outputs) {
-  const int64_t count = outputs[0]->numel();
-  const auto is_flat = [count](const at::Tensor* tensor) {
-    return tensor->is_contiguous() && tensor->numel() == count;
-  };
-  const bool threaded =
-      count >= at::internal::GRAIN_SIZE && at::get_num_threads() > 1 && !at::in_parallel_region();
-  if (threaded || !std::ranges::all_of(inputs, is_flat) || !std::ranges::all_of(outputs, is_flat)) {
+  if (!run_flat(kernel, inputs, uniforms, outputs)) {
     auto iter = iterate(inputs, outputs);
     cpu_loop(iter, kernel, uniforms);
-    return;
   }
-  // Flat tensors need no iterator, and building one costs more than a small call does.
-  std::array<char*, kMaxOutputs + kMaxInputs> operands{};
-  size_t next = 0;
-  for (const at::Tensor* output : outputs) {
-    operands[next++] = static_cast<char*>(output->mutable_data_ptr());
-  }
-  for (const at::Tensor* input : inputs) {
-    operands[next++] = const_cast<char*>(static_cast<const char*>(input->const_data_ptr()));
-  }
-  kernel(operands.data(), uniforms, count, /*repeated=*/0);
 }
 
 }  // namespace

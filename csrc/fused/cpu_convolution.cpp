@@ -18,10 +18,10 @@
 
 #include "composite/plain.h"
 #include "core/layout.h"
+#include "core/threads.h"
 #include "elementwise/cpu_loop.h"
 #include "fused/dense/dense.h"
 #include "fused/heap.h"
-#include "fused/shares.h"
 #include "fused/weight_gradient/weight_gradient.h"
 #include "ops/windows/window.h"
 

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <utility>
@@ -42,14 +43,28 @@ PADDLE_COMPAT_INLINE Vec<float> multiply_add(Vec<float> a, Vec<float> b, Vec<flo
 #endif
 }
 
-// `activate` for a convolution's sum, whose last bit depends on the instruction set anyway. That
-// allows a hardswish with fewer instructions and no division.
-PADDLE_COMPAT_INLINE Vec<float> activate_sum(Vec<float> sum, Activation activation) {
-  if (activation == Activation::kHardSwish) {
-    return sum * HardSigmoid::value(sum, splat(1.0F / 6), splat(0.5F));
+// hardswish(x) * scale + shift in four instructions and with no division. It is for a convolution's
+// sum, whose last bit depends on the instruction set anyway.
+class ScaledHardSwish {
+ public:
+  PADDLE_COMPAT_INLINE ScaledHardSwish(float scale, float shift)
+      : slope_(splat(scale * (1.0F / 6))),
+        offset_(splat(scale / 2)),
+        least_(splat(std::min(scale, 0.0F))),
+        most_(splat(std::max(scale, 0.0F))),
+        shift_(splat(shift)) {}
+
+  PADDLE_COMPAT_INLINE Vec<float> operator()(Vec<float> x) const {
+    return multiply_add(x, math::clamp(multiply_add(x, slope_, offset_), least_, most_), shift_);
   }
-  return activate(sum, activation);
-}
+
+ private:
+  Vec<float> slope_;
+  Vec<float> offset_;
+  Vec<float> least_;
+  Vec<float> most_;
+  Vec<float> shift_;
+};
 
 // Loads and stores whole vectors.
 struct AllLanes {

@@ -38,6 +38,20 @@ def test_only_what_inference_needs_is_left(sample):
     assert all(f"self.{name}" in model.code for name in model.state_dict())
 
 
+def test_weights_lie_as_the_kernels_of_their_dtype_read_them():
+    def lie_as(model, *axes):
+        weights = [each for each in model.buffers() if each.dim() == 4 and len(each) > 1]
+        return len(weights) > 1 and all(each.permute(axes).is_contiguous() for each in weights)
+
+    model = optimized()
+    assert lie_as(model, 2, 3, 1, 0)
+    assert lie_as(stored.pickled(copy.deepcopy(model)), 2, 3, 1, 0)
+    assert lie_as(model.double(), 0, 1, 2, 3)
+    assert lie_as(model.float(), 2, 3, 1, 0)
+    assert lie_as(model.to(memory_format=torch.channels_last), 0, 2, 3, 1)
+    SAMPLE.assert_outputs_match(model)
+
+
 def test_the_original_is_left_alone_and_apart():
     model = models.without_dropout(SAMPLE.load()).train()
     code, fast = model.code, paddle_compat.optimize(model)

@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 from torch.nn import functional
 
+from paddle_compat._models import kernel_layouts
 from support.plans import operators_of, optimized
 
 pytestmark = pytest.mark.simd
@@ -72,9 +73,10 @@ def conv(x, weight, bias=None, stride=(1, 1), padding=(0, 0, 0, 0), dilation=(1,
 
 
 def assert_runs(model, x, expected):
-    """Twice, as only the second call is certain to use the arena."""
+    """The second call is certain to use the arena, and has the weights as `optimize` lays them."""
     for _ in range(2):
         assert_allclose(model(torch.as_tensor(x)), expected, rtol=1e-5, atol=1e-5)
+        kernel_layouts.lay_out(model, model.state_dict())
 
 
 def assert_stays_in_the_plan(check, seeds):
@@ -303,6 +305,7 @@ def test_large_convolutions_on_any_number_of_threads(x, weight, stride, set_thre
     for threads in (2, 5):
         set_threads(threads)
         assert_array_equal(model(torch.from_numpy(x)), alone)
+        kernel_layouts.lay_out(model, model.state_dict())
 
 
 @pytest.mark.parametrize("channels", [3, 20])

@@ -99,6 +99,7 @@ def test_a_pickle_of_a_part_that_refers_to_the_model():
 @pytest.mark.parametrize(
     "wrap", [lambda model: model, torch.nn.Sequential], ids=["alone", "inside"]
 )
+@pytest.mark.filterwarnings("ignore:No complete tensor")  # torch says so of any strided weight
 def test_an_exported_program(make, strict, wrap):
     program = torch.export.export(wrap(make()), SAMPLE.inputs(), strict=strict)
     assert_is_plain(stored.saved(torch.export.save, program))

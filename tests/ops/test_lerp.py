@@ -78,3 +78,20 @@ def test_inplace_with_x_as_the_weight(device):
 def test_no_gradient_asked_for(device):
     g = torch.ones(2, device=device)
     assert torch.ops.paddle_compat.lerp_grad(g, g, [2], [2], [False, False]) == (None, None)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_operands_that_repeat_in_any_order_of_axes(dtype):
+    """The CPU writes a short period out into a tile."""
+    random = np.random.default_rng(0)
+    for _ in range(150):
+        sizes, order = random.choice([1, 2, 3, 8, 17, 32], 4), random.permutation(4)
+        shapes = [sizes, *(np.where(random.random(4) < 0.5, sizes, 1) for _ in range(2))]
+        arrays = []
+        for shape in random.permutation(shapes):
+            gap = random.choice([1, 1, 1, 2])
+            array = random.standard_normal(shape[order] * [1, 1, 1, gap]).astype(dtype)
+            arrays.append(array[..., ::gap].transpose(np.argsort(order)))
+        x, y, weight = arrays
+        out = lerp(*map(torch.from_numpy, arrays))
+        np.testing.assert_array_equal(out, x + weight * (y - x))

@@ -1,7 +1,7 @@
 #include "fused/dense/dense.h"
 
+#include "core/threads.h"
 #include "elementwise/cpu_loop.h"
-#include "fused/shares.h"
 
 namespace paddle_compat {
 

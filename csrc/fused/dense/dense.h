@@ -2,9 +2,10 @@
 // A convolution of channels-last float32 images as a matrix product: a tile of a few pixels by a
 // panel of a few vectors of output channels stays in registers, up to and through the epilogue.
 //
-// The weight is read as it lies, and each call packs it into the thread's scratch memory. That
-// takes as long as computing a few pixels. In return a weight is held once, whatever the image's
-// size, and no copy of it can go stale.
+// A tile needs the weights of neighbouring output channels side by side. `optimize` stores a weight
+// in that order, by its strides alone. So it is packed once and held once, whatever the image's
+// size, and no copy of it can go stale. A small image reads it in place. A large one first copies
+// each panel into the thread's scratch memory, where any other weight is packed at each call.
 //
 // The input is taken in bands of rows that fit in the cache. A band is copied only if it needs
 // padding, or if a function gives its rows, which lets the caller compute them just in time.
@@ -37,8 +38,8 @@ struct DenseConvolution {
   const float* x = nullptr;  // [batch, height, width, channels], or null if only `write_row` has it
   RowWriter write_row = nullptr;
 
-  // [out, in / groups, height, width]. With a `matrix_step`, it is instead [in, out] for a 1x1
-  // kernel, with rows that many floats apart.
+  // [out, in / groups, height, width]. With a `matrix_step`, it is instead
+  // [height, width, in / groups, out], with rows of `out` that many floats apart.
   const float* weight;
   std::int64_t matrix_step = 0;
 

@@ -204,8 +204,7 @@ void run(const DenseConvolution& conv, int share, int shares) {
     const int64_t end = std::min(first + chunk, own.panels.end);
     float* packed = scratch.data();
     for (int64_t i = first; i < end; ++i) {
-      method.pack(panels[i], packed, work);
-      panels[i].packed = packed;
+      panels[i].weights = method.weights_of(panels[i], packed, work);
       packed += panels[i].vectors * method.packed_per_vector();
     }
     for (int64_t band = 0; band < band_count; ++band) {

@@ -31,31 +31,47 @@ class Direct {
   int64_t packed_per_vector() const { return in_ * taps() * kLanes; }
   static int64_t work_floats() { return 0; }
 
-  void pack(const Panel& panel, float* packed, float* /*work*/) const {
+  Weights weights_of(const Panel& panel, float* packed, float* /*work*/) const {
     if (conv_.matrix_step == 0) {
       pack_filters(conv_.weight, in_, taps(), panel, packed);
+    } else if (panel.channels < kLanes || repays_copy()) {
+      pack_matrix(conv_.weight, in_ * taps(), conv_.matrix_step, panel, packed);
     } else {
-      pack_matrix(conv_.weight, in_, conv_.matrix_step, panel, packed);
+      return {.row = conv_.weight + panel.first_out,
+              .row_step = conv_.matrix_step,
+              .last_vector = panel.first_of(panel.vectors - 1) - panel.first_out};
     }
+    return Weights::packed(packed, panel.vectors);
   }
 
   void compute(const Panel* first, const Panel* end, const Position* positions, int64_t count,
                float* /*work*/) const {
     for (const Panel* panel = first; panel != end; ++panel) {
       visit_width(*panel, [&]<int kVectors>(auto lanes) {
-        this->compute_panel<kVectors>(*panel, lanes, positions, count);
+        constexpr int kPixels = kTilePixels<kVectors>;
+        const int64_t last = count % kPixels <= kFewPixels ? count % kPixels : 0;
+        if (last < count) {
+          this->compute_panel<kPixels, kVectors>(*panel, lanes, positions, count - last);
+        }
+        if (last > 0) {
+          this->compute_panel<kFewPixels, kVectors>(*panel, lanes, positions + count - last, last);
+        }
       });
     }
   }
 
  private:
+  static constexpr int kFewPixels = 2;  // in a small tile, as after global pooling
+
+  // A panel's rows lie far apart in a matrix. Many tiles read them faster from a copy without gaps.
+  bool repays_copy() const { return conv_.batch * conv_.height.out * conv_.width.out > 128; }
+
   int64_t taps() const { return conv_.height.taps * conv_.width.taps; }
 
-  template <int kVectors, class Lanes>
+  template <int kPixels, int kVectors, class Lanes>
   [[gnu::noinline, gnu::flatten]] void compute_panel(const Panel& panel, Lanes lanes,
                                                      const Position* positions,
                                                      int64_t count) const {
-    constexpr int kPixels = kTilePixels<kVectors>;
     const ConvolutionEpilogue terms = conv_.epilogue;
     float* const out = conv_.out;
     const auto bias = load_bias<kVectors>(terms.bias, panel, lanes);
@@ -64,14 +80,16 @@ class Direct {
     for (const Position* at = positions; at < positions + count; at += kPixels) {
       Tile<kPixels, kVectors> sums;
       std::array<const float*, kPixels> in{};
-      for_each<kPixels>([&](int p) {
-        in[p] = at[p].in + panel.first_in;
-        __builtin_prefetch(out + at[p].out + channels.back());
+      for_each<kPixels>([&](int p) { in[p] = at[p].in + panel.first_in; });
+      for_each<kPixels, kVectors>([&](int p, int v) {
+        if ((kVectors - 1 - v) * kLanes % simd::kLineFloats == 0) {
+          __builtin_prefetch(out + at[p].out + channels[v]);
+        }
       });
       for_each<kPixels, kVectors>([&](int p, int v) { sums[p][v] = bias[v]; });
-      const float* packed = panel.packed;
+      Weights rows = panel.weights;
       for (const int64_t run : runs_) {
-        packed = accumulate<kPixels, kVectors>(sums, in, run, run + run_length_, packed);
+        accumulate<kPixels, kVectors>(sums, in, run, run + run_length_, rows);
       }
       finish<kPixels, kVectors>(sums, terms, lanes, out,
                                 [&](int p, int v) { return at[p].out + channels[v]; });

@@ -87,8 +87,8 @@ inline void pack_matrix(const float* weight, int64_t in, int64_t row_step, Panel
                         float* packed) {
   visit_width(panel, [&]<int kVectors>(auto lanes) {
     for (int64_t k = 0; k < in; ++k) {
-      simd::prefetch(weight, (k * row_step) + panel.first_out + (2 * kLanes * kVectors));
       for_each<kVectors>([&](int v) {
+        simd::prefetch(weight, (k * row_step) + panel.first_out + ((kVectors + v) * kLanes));
         simd::store(packed + (((k * kVectors) + v) * kLanes),
                     lanes.load(weight + (k * row_step) + panel.first_of(v)));
       });

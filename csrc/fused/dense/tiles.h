@@ -22,6 +22,17 @@ inline int64_t round_up(int64_t a, int64_t b) {
   return ceil_div(a, b) * b;
 }
 
+// A panel's weights, with one row for each term of the sum. All distances count floats.
+struct Weights {
+  const float* row;
+  int64_t row_step;
+  int64_t last_vector;  // from the row's start; the others follow each other
+
+  static Weights packed(const float* first_row, int64_t vectors) {
+    return {.row = first_row, .row_step = vectors * kLanes, .last_vector = (vectors - 1) * kLanes};
+  }
+};
+
 // Some of one group's output channels. A last vector that would not be full starts earlier
 // instead, and computes some channels again. So only a group of less than one vector needs a mask.
 struct Panel {
@@ -29,7 +40,7 @@ struct Panel {
   int64_t first_out;
   int64_t channels;
   int64_t vectors;
-  const float* packed = nullptr;  // [terms of the sum, vectors, lanes]
+  Weights weights{};
 
   int64_t first_of(int64_t vector) const {
     return first_out + std::max<int64_t>(0, std::min(vector * kLanes, channels - kLanes));
@@ -75,21 +86,23 @@ PADDLE_COMPAT_INLINE void for_each(const Body& body) {
   for_each<kPixels * kVectors>([&](int i) { body(i / kVectors, i % kVectors); });
 }
 
-// Adds each pixel's floats from `begin` up to `end`, times the weights. Returns the next weights.
+// Adds each pixel's floats from `begin` up to `end`, times the weights. It moves on to the next
+// rows of those.
 template <int kPixels, int kVectors>
-PADDLE_COMPAT_INLINE const float* accumulate(Tile<kPixels, kVectors>& sums,
-                                             const std::array<const float*, kPixels>& in,
-                                             int64_t begin, int64_t end, const float* packed) {
+PADDLE_COMPAT_INLINE void accumulate(Tile<kPixels, kVectors>& sums,
+                                     const std::array<const float*, kPixels>& in, int64_t begin,
+                                     int64_t end, Weights& rows) {
   int64_t k = begin;
   do {
     std::array<V, kVectors> weights;
-    for_each<kVectors>([&](int v) { weights[v] = simd::load(packed + (v * kLanes)); });
+    for_each<kVectors>([&](int v) {
+      weights[v] = simd::load(rows.row + (v + 1 < kVectors ? v * kLanes : rows.last_vector));
+    });
     for_each<kPixels, kVectors>([&](int p, int v) {
       sums[p][v] = simd::multiply_add(simd::splat(in[p][k]), weights[v], sums[p][v]);
     });
-    packed += kVectors * kLanes;
+    rows.row += rows.row_step;
   } while (++k != end);
-  return packed;
 }
 
 // Applies the epilogue after the bias, and stores the tile in order. `place(pixel, vector)` is
@@ -107,23 +120,46 @@ PADDLE_COMPAT_INLINE void finish(Tile<kPixels, kVectors>& tile, const Convolutio
   const auto apply = [&](Activation activation) {
     if (terms.activation == activation) {
       for_each<kPixels, kVectors>(
-          [&](int p, int v) { tile[p][v] = simd::activate_sum(tile[p][v], activation); });
+          [&](int p, int v) { tile[p][v] = activate(tile[p][v], activation); });
     }
   };
   add(terms.addend);
-  apply(Activation::kRelu);
-  apply(Activation::kRelu6);
-  apply(Activation::kSigmoid);
-  apply(Activation::kSwish);
-  apply(Activation::kHardSwish);
-  if (terms.out_scale != 1 || terms.out_shift != 0) {
-    const V scale = simd::splat(terms.out_scale);
-    const V shift = simd::splat(terms.out_shift);
-    for_each<kPixels, kVectors>(
-        [&](int p, int v) { tile[p][v] = simd::multiply_add(tile[p][v], scale, shift); });
+  if (terms.activation == Activation::kHardSwish) {
+    const simd::ScaledHardSwish hardswish(terms.out_scale, terms.out_shift);
+    for_each<kPixels, kVectors>([&](int p, int v) { tile[p][v] = hardswish(tile[p][v]); });
+  } else {
+    apply(Activation::kRelu);
+    apply(Activation::kRelu6);
+    apply(Activation::kSigmoid);
+    apply(Activation::kSwish);
+    if (terms.out_scale != 1 || terms.out_shift != 0) {
+      const V scale = simd::splat(terms.out_scale);
+      const V shift = simd::splat(terms.out_shift);
+      for_each<kPixels, kVectors>(
+          [&](int p, int v) { tile[p][v] = simd::multiply_add(tile[p][v], scale, shift); });
+    }
   }
   add(terms.residual);
   for_each<kPixels, kVectors>([&](int p, int v) { lanes.store(out + place(p, v), tile[p][v]); });
+}
+
+// The same from `begin` up to `end` in the floats of x, which may be `out`.
+[[gnu::flatten]] inline void finish_run(const float* x, ConvolutionEpilogue terms, float* out,
+                                        int64_t begin, int64_t end) {
+  constexpr int kAtOnce = 4;
+  const auto step = [&]<int kVectors>(auto lanes) {
+    const auto place = [&](int /*pixel*/, int v) { return begin + (v * kLanes); };
+    Tile<1, kVectors> tile;
+    for_each<kVectors>([&](int v) { tile[0][v] = lanes.load(x + place(0, v)); });
+    finish<1, kVectors>(tile, terms, lanes, out, place);
+    begin += kVectors * kLanes;
+  };
+  while (begin + (kAtOnce * kLanes) <= end) {
+    step.operator()<kAtOnce>(simd::AllLanes{});
+  }
+  while (begin < end) {
+    step.operator()<1>(simd::FirstLanes(static_cast<int>(std::min(kLanes, end - begin))));
+  }
 }
 
 template <int kVectors, class Lanes>

@@ -37,9 +37,30 @@ class Winograd {
   int64_t work_floats() const { return kPositionsAtOnce * (square_step_ + kProductStep); }
 
   // To [points, in, vectors, lanes].
-  [[gnu::flatten]] void pack(const Panel& panel, float* packed, float* work) const {
+  [[gnu::flatten]] Weights weights_of(const Panel& panel, float* packed, float* work) const {
     const int64_t width = panel.vectors * kLanes;
     const int64_t in = in_;
+    const auto transform_filter = [&](int64_t k, int64_t v, const auto& load_tap) {
+      transform<3, 4>([&](int i, int j) { return load_tap((i * 3) + j); },
+                      [](const auto& g) { return of_filter(g); },
+                      [&](int i, int j, V point) {
+                        simd::store(packed + (((((i * 4) + j) * in) + k) * width) + (v * kLanes),
+                                    point);
+                      });
+    };
+    if (const int64_t row_step = conv_.matrix_step; row_step != 0) {
+      const simd::FirstLanes lanes(static_cast<int>(std::min(kLanes, panel.channels)));
+      for (int64_t k = 0; k < in; ++k) {
+        for (int64_t v = 0; v < panel.vectors; ++v) {
+          transform_filter(k, v, [&](int tap) {
+            const int64_t place = (((tap * in) + k) * row_step) + panel.first_of(v);
+            simd::prefetch(conv_.weight, place + (4 * row_step));
+            return lanes.load(conv_.weight + place);
+          });
+        }
+      }
+      return Weights::packed(packed, panel.vectors);
+    }
     for (int64_t v = 0; v < panel.vectors; ++v) {
       float* filter = work;
       for_each_column(conv_.weight, in * 9, panel, v, [&](V column) {
@@ -47,14 +68,11 @@ class Winograd {
         filter += kLanes;
       });
       for (int64_t k = 0; k < in; ++k) {
-        transform<3, 4>(
-            [&](int i, int j) { return simd::load(work + (((k * 9) + ((i * 3) + j)) * kLanes)); },
-            [](const auto& g) { return of_filter(g); },
-            [&](int i, int j, V point) {
-              simd::store(packed + (((((i * 4) + j) * in) + k) * width) + (v * kLanes), point);
-            });
+        transform_filter(k, v,
+                         [&](int tap) { return simd::load(work + (((k * 9) + tap) * kLanes)); });
       }
     }
+    return Weights::packed(packed, panel.vectors);
   }
 
   void compute(const Panel* first, const Panel* end, const Position* positions, int64_t count,
@@ -136,14 +154,15 @@ class Winograd {
     const int64_t channels = in_;
     const int64_t point_step = point_step_;
     for (int64_t point = 0; point < kPoints; ++point) {
-      const float* const packed = panel.packed + (point * channels * kWidth);
+      const float* const packed = panel.weights.row + (point * channels * kWidth);
       for (int64_t first = 0; first < count; first += kSquares) {
         Tile<kSquares, kVectors> sums;
         std::array<const float*, kSquares> in{};
         for_each<kSquares>([&](int p) { in[p] = squares[first + p]; });
         for_each<kSquares, kVectors>([&](int p, int v) { sums[p][v] = V{}; });
+        Weights rows = Weights::packed(packed, kVectors);
         accumulate<kSquares, kVectors>(sums, in, point * point_step,
-                                       (point * point_step) + channels, packed);
+                                       (point * point_step) + channels, rows);
         float* const to = products + (first * kProductStep) + (point * kWidth);
         for_each<kSquares, kVectors>(
             [&](int p, int v) { simd::store(to + (p * kProductStep) + (v * kLanes), sums[p][v]); });

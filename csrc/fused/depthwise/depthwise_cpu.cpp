@@ -6,8 +6,7 @@
 #include <array>
 #include <numeric>
 
-#include "fused/depthwise/depthwise.h"
-#include "fused/simd_channels.h"
+#include "fused/dense/tiles.h"
 
 namespace paddle_compat {
 namespace {
@@ -267,46 +266,6 @@ struct Readers {
   int64_t first_out;
 };
 
-// The epilogue after the bias, in place, for `count` floats from `offset` on.
-template <Activation kActivation>
-[[gnu::flatten]] void finish_with(DepthwiseEpilogue terms, float* out, int64_t offset,
-                                  int64_t count) {
-  const bool is_scaled = terms.out_scale != 1 || terms.out_shift != 0;
-  const V scale = simd::splat(terms.out_scale);
-  const V shift = simd::splat(terms.out_shift);
-  const auto step = [&](const auto& lanes, int64_t i) {
-    V value = lanes.load(out + i);
-    if (terms.addend != nullptr) {
-      value += lanes.load(terms.addend + i);
-    }
-    value = simd::activate_sum(value, kActivation);
-    if (is_scaled) {
-      value = simd::multiply_add(value, scale, shift);
-    }
-    if (terms.residual != nullptr) {
-      value += lanes.load(terms.residual + i);
-    }
-    lanes.store(out + i, value);
-  };
-  const int64_t end = offset + count;
-  for (; offset + kLanes <= end; offset += kLanes) {
-    step(simd::AllLanes{}, offset);
-  }
-  if (offset < end) {
-    step(simd::FirstLanes(static_cast<int>(end - offset)), offset);
-  }
-}
-
-// Choosing the activation for each vector would cost as much as computing it.
-void finish(const DepthwiseEpilogue& terms, float* out, int64_t offset, int64_t count) {
-  unroll<static_cast<int>(Activation::kHardSwish) + 1>([&](auto number) {
-    constexpr auto kActivation = static_cast<Activation>(number());
-    if (terms.activation == kActivation) {
-      finish_with<kActivation>(terms, out, offset, count);
-    }
-  });
-}
-
 }  // namespace
 
 template <elementwise::Isa kIsa>
@@ -320,7 +279,8 @@ void DepthwiseKernels<kIsa>::forward(const DepthwiseShape& shape, const float* x
     const Row row = out_row(shape, index);
     run_row(Convolve{.in = x, .weight = weight, .bias = epilogue.bias, .out = out}, row);
     if (!is_plain) {  // while the row is in the cache
-      finish(epilogue, out, row.out_start, shape.width.out * shape.channels);
+      dense::finish_run(out, epilogue, out, row.out_start,
+                        row.out_start + (shape.width.out * shape.channels));
     }
   }
 }

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "core/threads.h"
 #include "elementwise/cpu_loop.h"
 #include "fused/activation.h"
 #include "fused/plan/steps.h"
-#include "fused/shares.h"
 #include "ops/windows/convolution.h"
 
 namespace paddle_compat::plan {
@@ -56,8 +56,23 @@ void convolve_image(const Image& x, DenseConvolution conv) {
   convolve(conv);
 }
 
-// From [channels, taps] to [taps, channels].
+// Whether it lies in memory as [height, width, in, out]. See Note [Dense convolution].
+bool is_packed(const at::Tensor& weight) {
+  int64_t stride = 1;
+  for (const int axis : {0, 1, 3, 2}) {
+    if (weight.size(axis) != 1 && weight.stride(axis) != stride) {
+      return false;
+    }
+    stride *= weight.size(axis);
+  }
+  return true;
+}
+
+// A depthwise weight that lies in memory as [taps, channels].
 at::Tensor taps_first(const at::Tensor& weight, Arena* arena) {
+  if (is_packed(weight)) {
+    return weight;
+  }
   const int64_t channels = weight.size(0);
   const int64_t taps = weight.size(2) * weight.size(3);
   at::Tensor filters = new_tensor(arena, {taps, channels});
@@ -90,8 +105,8 @@ at::Tensor depthwise(Image x, const at::Tensor& weight, const DepthwiseShape& sh
   }
   at::Tensor out = new_tensor(context.result_arena, sizes, kChannelsLast);
   auto* const data = out.mutable_data_ptr<float>();
-  const double cost =
-      static_cast<double>(out.numel()) * (static_cast<double>(filters.size(0)) + kCostOfMoving);
+  const auto taps = static_cast<double>(shape.height.taps * shape.width.taps);
+  const double cost = static_cast<double>(out.numel()) * (taps + kCostOfMoving);
   in_ranges(sizes[0] * sizes[2], cost, [&](int64_t begin, int64_t end) {
     forward(shape, in, filters.const_data_ptr<float>(), terms, data, begin, end);
   });
@@ -140,7 +155,7 @@ at::Tensor convolution(const Call& call, Context& context) {
   }
 
   Image x(conv.x);
-  const at::Tensor weight = conv.weight.contiguous();
+  const at::Tensor weight = is_packed(conv.weight) ? conv.weight : conv.weight.contiguous();
   const std::array sizes{x.batch(), shape.channels, shape.height.out, shape.width.out};
   Context alone{.arena = context.arena, .result_arena = context.result_arena};
   Context& used = format.channels_last() ? alone : context;  // other steps take axis 1 for channels
@@ -157,6 +172,7 @@ at::Tensor convolution(const Call& call, Context& context) {
                      .height = shape.height,
                      .width = shape.width,
                      .weight = weight.const_data_ptr<float>(),
+                     .matrix_step = is_packed(weight) ? shape.channels : 0,
                      .epilogue = for_kernel(epilogue, context.arena),
                      .out = out.mutable_data_ptr<float>(),
                      .out_row_step = shape.width.out * shape.channels});
@@ -215,11 +231,10 @@ at::Tensor linear(const Call& call, Context& context) {
       !is_bias(epilogue.bias, weight.size(1))) {
     return {};
   }
-  // BLAS is better at long sums, and needs no packing for a few rows by a large weight.
-  const int64_t rows = given.numel() / weight.size(0);
-  if (weight.size(0) > 1024 || (rows < 8 && weight.numel() > (1 << 14))) {
+  if (weight.size(0) > 1024) {  // BLAS is better at long sums
     return {};
   }
+  const int64_t rows = given.numel() / weight.size(0);
   const at::Tensor x = given.contiguous();
   at::DimVector sizes(x.sizes());
   sizes.back() = weight.size(1);

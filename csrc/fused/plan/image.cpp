@@ -3,9 +3,9 @@
 #include <ATen/EmptyTensor.h>
 
 #include "composite/plain.h"
+#include "core/threads.h"
 #include "core/tracking.h"
 #include "elementwise/cpu_loop.h"
-#include "fused/shares.h"
 
 namespace paddle_compat::plan {
 

@@ -72,21 +72,8 @@ void interleave(Pixels from, int64_t channel_step, PixelRoom to, int64_t pixels,
   }
 }
 
-[[gnu::flatten]] void finish(const float* x, const ConvolutionEpilogue& given, float* out,
-                             int64_t floats) {
-  constexpr int kAtOnce = 4;
-  const ConvolutionEpilogue terms = given;
-  const auto step = [&]<int kVectors>(auto lanes, int64_t first) {
-    const auto place = [&](int /*pixel*/, int v) { return first + (v * kLanes); };
-    dense::Tile<1, kVectors> tile;
-    dense::for_each<kVectors>([&](int v) { tile[0][v] = lanes.load(x + place(0, v)); });
-    dense::finish<1, kVectors>(tile, terms, lanes, out, place);
-  };
-  int64_t done = 0;
-  for (; done + (kAtOnce * kLanes) <= floats; done += kAtOnce * kLanes) {
-    step.operator()<kAtOnce>(simd::AllLanes{}, done);
-  }
-  for_each_vector(done, floats, [&](auto lanes, int64_t i) { step.operator()<1>(lanes, i); });
+void finish(const float* x, const ConvolutionEpilogue& terms, float* out, int64_t floats) {
+  dense::finish_run(x, terms, out, 0, floats);
 }
 
 [[gnu::flatten]] void softmax(float* logits, int64_t count) {

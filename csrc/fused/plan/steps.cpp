@@ -4,9 +4,9 @@
 
 #include <map>
 
+#include "core/threads.h"
 #include "fused/activation.h"
 #include "fused/scratch.h"
-#include "fused/shares.h"
 #include "ops/windows/window.h"
 
 namespace paddle_compat::plan {

@@ -11,9 +11,9 @@
 
 #include "composite/attributes.h"
 #include "core/subnormals.h"
+#include "core/threads.h"
 #include "elementwise/composite.h"
 #include "elementwise/run.h"
-#include "fused/shares.h"
 #include "ops/reductions/extremes.h"
 
 namespace paddle_compat {

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 import torch
 from torch import Tensor, fx
 
-from paddle_compat._models import pickling
+from paddle_compat._models import kernel_layouts, pickling
 from paddle_compat._torch import private
 
 # The key of the graph in a pickle's state. No attribute can have this name.
@@ -159,14 +159,13 @@ return self._fused_forward({inputs})
         return super().recompile()
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "Optimized":
-        """cuDNN wants half-precision weights channels-last, and would copy others at each call."""
+        def kinds() -> set[tuple[str, torch.dtype, torch.device]]:
+            return {(name, x.dtype, x.device) for name, x in self.named_buffers("", False, False)}
 
-        def converted(tensor: Tensor) -> Tensor:
-            new = fn(tensor)
-            suits = new.is_cuda and new.dim() == 4 and new.dtype in (torch.half, torch.bfloat16)
-            return new.contiguous(memory_format=torch.channels_last) if suits else new
-
-        return super()._apply(converted, recurse)
+        before = kinds()
+        super()._apply(fn, recurse)
+        kernel_layouts.lay_out(self, {name for name, *_ in kinds() - before})
+        return self
 
     def train(self, mode: bool = True) -> "Optimized":
         """It stays in eval mode, so that it can be a frozen part of a model that trains."""

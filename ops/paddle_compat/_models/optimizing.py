@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, fx
 
-from paddle_compat._models import control_flow
+from paddle_compat._models import control_flow, kernel_layouts
 from paddle_compat._models.control_flow import ControlFlow, OptimizedBlock
 from paddle_compat._models.generated import Optimized, public_class
 from paddle_compat._models.module import LoadedModel, OptimizedModel
@@ -57,6 +57,7 @@ def _fill(target: Optimized, original: LoadedModel, plain: fx.Graph) -> None:
     for name, _ in [*target.named_children(), *target.named_buffers("", False, False)]:
         if name not in used:
             delattr(target, name)
+    kernel_layouts.lay_out(target, used)
     for name, buffer in [*target.named_buffers("", False, False)]:
         if buffer.untyped_storage().data_ptr() in borrowed:
             setattr(target, name, buffer.clone())

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, fx
 
+from paddle_compat._models import kernel_layouts
 from paddle_compat._models.rewrites import activations
 from paddle_compat._models.rewrites.convolutions import CONVOLUTIONS, Convolution
 from paddle_compat._models.rewrites.editor import Editor, arguments, is_call, is_inner_call, ops
@@ -70,14 +71,14 @@ def _folded(conv: Convolution, scale: Tensor, bias: Tensor) -> tuple[Tensor, Ten
     """The weight with each output channel scaled, and the bias. None if a number overflows."""
     weight, groups = conv.weight, conv.arguments["groups"]
     factors = scale.to(torch.promote_types(weight.dtype, torch.float32)).expand(conv.channels)
+    scaled = kernel_layouts.empty_like(weight, conv.is_transposed)
     if conv.is_transposed:  # its weight is [in, out / groups, height, width]
-        scaled = (weight.unflatten(0, [groups, -1]) * factors.view(groups, 1, -1, 1, 1)).flatten(
-            0, 1
-        )
-    else:
-        scaled = weight * factors.view(-1, 1, 1, 1)
-    scaled, bias = scaled.to(weight.dtype), bias.to(weight.dtype)
-    return (scaled, bias) if scaled.isfinite().all() and bias.isfinite().all() else None
+        factors = factors.view(groups, -1).repeat_interleave(len(weight) // groups, 0)
+    torch.mul(weight, factors.reshape(len(weight), -1, 1, 1), out=scaled)
+    bias = bias.to(weight.dtype)
+    # A weight's extremes show an overflow without a temporary of its size.
+    extremes = [scaled.amin().view(1), scaled.amax().view(1)] if scaled.numel() else []
+    return (scaled, bias) if torch.cat([*extremes, bias]).isfinite().all() else None
 
 
 def _replace(
