@@ -85,7 +85,7 @@ def flattened(value: Any) -> list[Any]:
         return list(value.reshape(-1).unbind()) if value.dim() else [value]
     if isinstance(value, (Tensor, np.ndarray, np.generic)):
         return flattened(value.tolist())
-    return [value]
+    return [int(value) if isinstance(value, int) and not isinstance(value, bool) else value]
 
 
 def as_int(value: int) -> int:

@@ -1,4 +1,4 @@
-"""Assignments to the fields of Paddle's layers and optimizers, which we keep under other names.
+"""The fields of Paddle's layers and optimizers, which we keep under other names.
 
 Most of Paddle's layers keep an argument `axis` as `_axis`, and ours keep it as `axis`. So assigning
 the first would change nothing here, and assigning the second would change what Paddle leaves alone.
@@ -9,7 +9,8 @@ import inspect
 import re
 from typing import Any
 
-from paddle_compat import nn
+from paddle_compat import _defaults, nn
+from paddle_compat._attributes import words
 
 # Paddle's optimizers read these at each step. We have only `_learning_rate`.
 OF_OPTIMIZERS = frozenset([
@@ -27,6 +28,13 @@ _PLAIN = re.compile(
 # Paddle's fields that are not an argument's name with an underscore, and which its layers read.
 _OTHERS = frozenset(["_data_layout", "_is_test", "_pad", "_updated_padding", "divisor"])
 _TORCHS = frozenset(["eps"])  # our normalizations also answer to this name
+# What torch's modules and our layers have, and Paddle's layers lack.
+_NOT_PADDLES = words("""
+    _modules add_module bfloat16 compile cpu cuda double float get_buffer get_parameter
+    get_submodule half load_state_dict modules named_modules register_forward_hook register_module
+    register_parameter requires_grad_ reset_parameters zero_grad
+""")
+_ASSIGNED = "_paddle_compat_assigned"  # a layer's attribute: the fields that the source has set
 _ABSENT = object()
 
 
@@ -44,27 +52,52 @@ def names() -> frozenset[str]:
     return OF_OPTIMIZERS | _OTHERS | _TORCHS | plain | {f"_{name}" for name in plain}
 
 
+def may_be_ours_alone(name: str) -> bool:
+    return name in _NOT_PADDLES or (name in names() and not name.startswith("_"))
+
+
+def _our_class(layer: nn.Layer) -> type:
+    return next(each for each in type(layer).__mro__ if each.__module__.startswith("paddle_compat"))
+
+
+def _is_setting(layer: nn.Layer, argument: str) -> bool:
+    """Whether we keep an argument under this name, and Paddle under another."""
+    ours, value = _our_class(layer), getattr(layer, argument, _ABSENT)
+    is_known = argument in _arguments(ours) or argument in _TORCHS
+    has_ksize = argument == "kernel_size" and re.search("Pool[23]D", ours.__name__)
+    is_plain = _PLAIN.search(ours.__name__) and not has_ksize
+    return is_known and value is not _ABSENT and not callable(value) and not is_plain
+
+
+def is_ours_alone(layer: nn.Layer, name: str) -> bool:
+    """Whether `hasattr` would find the name here, and not in Paddle.
+
+    A setting counts only in our own classes, as a subclass may have assigned it.
+    """
+    ours = _our_class(layer)
+    if name in vars(layer).get(_ASSIGNED, ()):
+        return False
+    if name not in _NOT_PADDLES:
+        return type(layer) is ours and _is_setting(layer, name)
+    is_lacking = name == "reset_parameters" or not _defaults.since(3, 3)
+    return is_lacking and getattr(type(layer), name, None) is getattr(ours, name, _ABSENT)
+
+
 def assign_to_layer(layer: nn.Layer, name: str, value: Any) -> None:
     """With the effect that it has in Paddle, or else it raises NotImplementedError."""
-    ours = next(each for each in type(layer).__mro__ if each.__module__.startswith("paddle_compat"))
-    argument = name.removeprefix("_")
-    old = getattr(layer, argument, _ABSENT)
-    is_known = argument in _arguments(ours) or name in _TORCHS
-    is_setting = is_known and old is not _ABSENT and not callable(old)
-    is_plain = _PLAIN.search(ours.__name__) is not None
-    if name == "kernel_size" and re.search("Pool[23]D", ours.__name__):  # Paddle has `ksize`
-        is_plain = False
+    ours, argument = _our_class(layer), name.removeprefix("_")
     is_unread = name == "_padding" and ours.__name__ in ("Conv2D", "Conv3D")
     if name in _OTHERS and _arguments(ours) & {"data_format", "data_layout"}:
         raise NotImplementedError(f"paddle_compat lacks the field {name} of nn.{ours.__name__}")
-    if is_setting and not is_plain:
+    if _is_setting(layer, argument):
         if name != argument and not is_unread:
             setattr(layer, argument, value)
-        elif not _is_same(old, value):
+        elif not _is_same(getattr(layer, argument), value):
             raise NotImplementedError(
                 f"paddle_compat: assigning {name} would change this nn.{ours.__name__}, and in "
                 "Paddle it does not; remove the assignment, or use another name"
             )
+        vars(layer)[_ASSIGNED] = tuple({name, *vars(layer).get(_ASSIGNED, ())})
     setattr(layer, name, value)
 
 

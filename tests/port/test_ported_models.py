@@ -87,6 +87,8 @@ class Mixer(paddle.nn.Layer):
         rows, columns = paddle.shape(x)[0], paddle.shape(x)[1]
         y = x[:, ::-1].reshape([rows * columns, 1]) / columns.astype("float32")
         x += counts * x
+        mask = x > 0
+        x = x + (mask * 255 + rows * mask).astype("float32") + x * mask + counts / (x * x + 9)
         return y, counts - x, counts < paddle.abs(x), x.max(1), paddle.zeros(x.shape + [2])
 """
 

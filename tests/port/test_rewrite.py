@@ -39,9 +39,11 @@ def _own_defaults():
         "n = 0\nfor i in range(3):\n    n += i",
         "names += ['a']",
         "t[:, 0] += 1",
-        "z = self.conv(x) + x",
+        "z = x + paddle.nn.functional.relu(x)",
         "z = [1, 2][::-1]",
         "optimizer.clear_grad()",
+        "z = x.reshape([y * x.shape[0], -1])",
+        "y['a'][0] = hasattr(x, 'weight')",
     ],
 )
 def test_what_means_the_same_stays(line):
@@ -67,6 +69,8 @@ def test_what_means_the_same_stays(line):
         ("x.stop_gradient = True", "as_paddle(x).stop_gradient = True"),
         ("z = t\nt.stop_gradient = True", "z = t\nas_paddle(t).stop_gradient = True"),
         ("z = paddle.argmax(t) * t", "z = keeps_dtype(paddle.argmax(t)) * t"),
+        ("z = 2 * (t > 0) + t", "z = keeps_dtype(2 * keeps_dtype(t > 0)) + t"),
+        ("t[0][1] = x", "detached(t)[0][1] = x"),
         ("return(x + 1).max()", "return(as_paddle(x + 1)).max()"),
         ("z = (  # why\n    x + 1\n).max()", "z = as_paddle(  # why\n    x + 1\n).max()"),
         ("as_paddle = x.max()", "as_paddle = as_paddle_(x).max()"),

@@ -4,6 +4,7 @@ Run in real Paddle, it prints each case's answer. The tests run its port, and ex
 """
 
 import json
+import operator
 import tempfile
 import zlib  # noqa: F401 (Paddle 2.6 crashes if its own copy is bound first)
 
@@ -176,6 +177,27 @@ def a_stopped_tensor_keeps_its_gradient():
 
 
 @case
+def a_leaf_that_is_frozen_after_its_use_gets_that_gradient():
+    layer, x = nn.Linear(3, 2), matrix(trains=True)
+    loss = layer(matrix()).sum() + (x * x).sum()
+    for stops in (True, False, True):
+        layer.weight.stop_gradient = stops
+    stop(x)
+    (loss + layer(x).sum()).backward()
+    return layer.weight.grad, x.grad
+
+
+@case
+def an_assignment_through_a_view_is_unseen_by_backward():
+    x, value = matrix(trains=True), paddle.to_tensor(4.0, stop_gradient=False)
+    y, held = x + 1, unknown([x + 2])
+    y[0][1] = value
+    held[0][1] = value
+    (y * 2 + held[0] * 3).sum().backward()
+    return y, x.grad, value.grad
+
+
+@case
 def torchs_ways_to_freeze_and_to_fill_have_other_effects():
     layer = nn.Linear(3, 2)
     layer.weight.requires_grad = False
@@ -199,6 +221,13 @@ def paddle_shape_gives_sizes():
     x = matrix()
     rows, columns = paddle.shape(x)[0], paddle.shape(x)[1]
     return x.reshape([columns, rows]), columns.astype("float32") / 2, paddle.zeros(paddle.shape(x))
+
+
+@case
+def a_size_casts_the_tensor_on_its_right():
+    rows, columns = paddle.shape(matrix())
+    halves = paddle.to_tensor([0.5, 2.5])
+    return product(rows, halves), 2 * columns - 1 + halves, halves * rows, rows / (halves + 1)
 
 
 @case
@@ -243,6 +272,46 @@ def product(left, right):
 @case
 def integers_keep_their_dtype_in_a_function_that_shows_no_tensor():
     return product(paddle.to_tensor([2, 3]), paddle.to_tensor([0.5, 2.5]))
+
+
+class Weighted(nn.Layer):
+    def __init__(self, scale):
+        super().__init__()
+        self.scale, self.pick = scale, unknown(nn.Identity())
+
+    def forward(self, logits, loss):
+        return self.scale * loss, self.pick(logits) * loss, logits + loss
+
+
+@case
+def integers_keep_their_dtype_whatever_they_are_called():
+    counts = paddle.to_tensor([2, 3])
+    return Weighted(counts)(counts, paddle.to_tensor([0.5, 2.5]))
+
+
+@case
+def narrow_integers_keep_their_dtype():
+    return product(paddle.to_tensor([2, 3], "int32"), paddle.to_tensor([4, 5], "int64"))
+
+
+@case
+def a_mask_stays_one_with_an_int_in_paddle_2():
+    mask = matrix() > 1
+    total = unknown(mask)
+    total *= 3
+    return mask * 255, 1 - mask, mask + 1, 1.0 - mask, mask * 0.5, mask / 2, mask == 2, total
+
+
+@case
+def numpys_scalars_take_the_dtype_of_integers():
+    counts = paddle.arange(3)
+    return counts * np.float32(2.5), counts * np.float64(2.5), counts * np.int32(2)
+
+
+@case
+def numpys_arrays_take_the_dtype_of_integers():
+    counts, halves = paddle.arange(3), np.full(3, 2.5, "float32")
+    return counts * halves, halves - counts, counts / halves
 
 
 @case
@@ -353,6 +422,44 @@ def decay_goes_by_a_parameters_name():
 
 
 @case
+def sublayers_are_kept_under_their_dotted_names():
+    with paddle.utils.unique_name.guard():
+        layer = Dotted()
+    layer._sub_layers["block.0"] = nn.ReLU()
+    return list(layer._sub_layers), "norm.0" in layer._sub_layers, len(layer.state_dict())
+
+
+@case
+def a_layer_lacks_torchs_attributes():
+    conv, pool = nn.Conv2D(2, 2, 3), nn.MaxPool2D(2)
+    names = ["stride", "kernel_size", "weight", "reset_parameters", "modules", "zero_grad"]
+    found = [[hasattr(layer, name) for name in names] for layer in (conv, pool)]
+    conv.stride = 1
+    return found, getattr(nn.LayerNorm(2), "eps", None), hasattr(conv, "stride")
+
+
+@case
+def dropout_copies_in_eval_mode():
+    x, dropout = matrix(), nn.Dropout(0.5)
+    dropout.eval()
+    y = dropout(x)
+    y[0] = 9
+    return x, y
+
+
+@case
+def a_saved_array_comes_back_as_one():
+    array, kinds = np.ones(2, "float32"), []
+    with tempfile.TemporaryDirectory() as folder:
+        for saved in ({"a": array, "b": matrix()}, {"a": array}, [array, matrix()], [array]):
+            paddle.save(saved, f"{folder}/a")
+            loaded = paddle.load(f"{folder}/a")
+            values = loaded.values() if isinstance(loaded, dict) else loaded
+            kinds.append([isinstance(each, np.ndarray) for each in values])
+    return kinds
+
+
+@case
 def private_fields_can_be_read():
     with paddle.utils.unique_name.guard():
         layer = Dotted()
@@ -411,6 +518,12 @@ def getattr_finds_paddles_method():
     found = [hasattr(each, "astype") for each in (x, unknown(2), unknown("a"))]
     largest = unknown(x).max
     return parts, getattr(x, name)(1), largest(0), x.stop_gradient, found
+
+
+@case
+def the_operator_module_finds_paddles_attributes():
+    largest, sizes = operator.methodcaller("max", 1), operator.attrgetter("size", "T.shape")
+    return largest(matrix()), sizes(matrix()), operator.attrgetter("size")(matrix())
 
 
 def Doubled(x):
@@ -497,7 +610,7 @@ def arrays_and_strings_keep_their_own_methods():
 
 @case
 def the_version_is_paddles():
-    return paddle.__version__, paddle.__version__.split(".")[0]
+    return paddle.__version__, paddle.__version__.split(".")[0], getattr(paddle, "__version__", 0)
 
 
 @case

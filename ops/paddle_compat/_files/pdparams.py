@@ -29,14 +29,22 @@ _SCALARS = (type(None), bool, int, float, complex, str)
 _ADVICE = "write a .pdparams file, or put weights into a saved model with paddle_compat.save_model"
 
 
-def read(path: Path, from_array: Callable[[NDArray[Any], str | None], Any]) -> Any:
-    """The saved object, with `from_array(array, variable name)` for each of its tensors."""
+def read(
+    path: Path, from_array: Callable[[NDArray[Any], str | None], Any], keeps_arrays: bool = False
+) -> Any:
+    """The saved object, with `from_array(array, variable name)` for each of its tensors.
+
+    Any array counts as a tensor, unless `keeps_arrays` is set. Then, as in Paddle, that holds only
+    in a file that marks no tensors.
+    """
     check_regular(path)
     with path.open("rb") as file:
         if other := signatures.other_format(file.read(signatures.HEAD_BYTES)):
             raise FormatError(f"it is {other}")
         file.seek(0)
         saved = unpickle(file, os.fstat(file.fileno()).st_size)
+    has_table = isinstance(saved, dict) and NAME_TABLE in saved
+    keeps_arrays = keeps_arrays and (has_table or _holds_tensors(saved))
     variables: dict[int, str] = {}  # by the id of each array
     if isinstance(saved, dict):
         table = variables_in(saved)
@@ -48,7 +56,8 @@ def read(path: Path, from_array: Callable[[NDArray[Any], str | None], Any]) -> A
         if _is_named_array(value):
             return from_array(value[1], value[0])
         if isinstance(value, np.ndarray):
-            return from_array(value, variables.get(id(value)))
+            variable = variables.get(id(value))
+            return value if keeps_arrays and variable is None else from_array(value, variable)
         if not isinstance(value, (*_SCALARS, np.generic, bytes, bytearray, set)):
             raise FormatError("it holds a class, a function or a dtype where data belongs")
         return value
@@ -68,9 +77,13 @@ def write(
     path: Path,
     to_array: Callable[[Any], NDArray[Any]],
     variable_of: Callable[[Any], str | None],
+    keeps_arrays: bool = False,
 ) -> None:
-    """Saves `obj`. The two functions are given each value in it that is not plain data."""
-    dump = writer(obj, path, to_array, variable_of)
+    """Saves `obj`. The two functions are given each value in it that is not plain data.
+
+    An array is marked as a tensor, unless `keeps_arrays` is set.
+    """
+    dump = writer(obj, path, to_array, variable_of, keeps_arrays)
     with replacing(path) as file:
         dump(file)
 
@@ -80,6 +93,7 @@ def writer(
     path: Path,
     to_array: Callable[[Any], NDArray[Any]],
     variable_of: Callable[[Any], str | None],
+    keeps_arrays: bool = False,
 ) -> Callable[[BinaryIO], None]:
     """Makes all the checks of `write`, and returns a function that writes the bytes."""
     check_regular(path)
@@ -92,6 +106,8 @@ def writer(
             return set(map(checked_key, value))
         if type(value) in _SCALARS:
             return value
+        if keeps_arrays and isinstance(value, np.ndarray):
+            return to_array(value)
         return variable_of(value) or f"tensor_{next(numbers)}", to_array(value)
 
     saved = _map_leaves(obj, leaf)
@@ -99,7 +115,9 @@ def writer(
         if reserved := saved.keys() & {NAME_TABLE, _SPLIT_TABLE}:
             raise FormatError(f"it has the key {min(reserved)!r}, which Paddle keeps for itself")
         # Paddle takes a dict for a state dict if all its tensors are at the top level.
-        if not _holds_tensors([value for value in saved.values() if not _is_named_array(value)]):
+        others = [value for value in saved.values() if not _is_named_array(value)]
+        is_mixed = keeps_arrays and not all(isinstance(each, dict) for each in others)
+        if not (is_mixed or _holds_tensors(others)):
             arrays = {key: value[1] for key, value in saved.items() if _is_named_array(value)}
             table = {key: variable_of(obj[key]) or str(key) for key in arrays}
             saved = {**saved, **arrays, NAME_TABLE: table}

@@ -11,10 +11,8 @@ Note [What the rewrite may assume]
 A guess is allowed where being wrong raises. So `x.transpose([1, 0])` may become `x.permute`, which
 an array lacks, but `x.max(1)` keeps a helper unless `x` is known.
 
-Operators are the exception, since otherwise nearly every `a + b` would need `keeps_dtype`. These
-are assumed to be no integer tensors: what a sublayer or a function of floats takes and gives, a
-variable with a name such as `logits`, and a setting. A setting is a constructor's argument, or an
-argument that has a number as its default or is used as a size. In a file that does not import
-Paddle, a function other than `forward` is assumed not to mix integer tensors with floats, unless
-some value in it is certainly a tensor.
+Operators are the exception, since otherwise nearly every `a + b` would need `keeps_dtype`. What the
+source declares to be a number is assumed to be no integer tensor: an argument with a number as its
+default or `int` or `float` as its type, or one that is used as a size. Beside a Python number, a
+value that might also hold floats is taken for a mask only if its text has the word "mask".
 """

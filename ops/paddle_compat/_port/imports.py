@@ -194,6 +194,11 @@ def _calls_on_import(edits: Edits, node: cst.CSTNode) -> int:
     return 1 if call and is_kept and facts.function(node) is None else 0
 
 
+def _looks_up_version(call: cst.Call) -> bool:
+    names = [syntax.literal(each.value) for each in call.args[1:2]]
+    return is_name(call.func, "getattr") and names == ["__version__"]
+
+
 def _edit_call(edits: Edits, node: cst.Call) -> None:
     facts = edits.facts
     first: Any = node.args[0].value if node.args else None
@@ -206,6 +211,10 @@ def _edit_call(edits: Edits, node: cst.Call) -> None:
         edits.report(node, "this would change torch's Tensor, and is refused; write a function")
         stand_in = syntax.expression(edits.stand_in(node, "attributes of paddle.Tensor"))
         edits.change(first, lambda _: stand_in)
+    elif facts.paths.get(first) == "paddle" and _looks_up_version(node):
+        version = syntax.expression(f"{syntax.code(first)}.version")
+        edits.change(first, lambda _: version)
+        edits.change(node.args[1].value, lambda _: syntax.expression("'full_version'"))
     elif imports_by_name and isinstance(first, cst.SimpleString) and _is_paddles(first.raw_value):
         text = first.value.replace("paddle", "paddle_compat", 1)
         edits.change(first, lambda new: new.with_changes(value=text))

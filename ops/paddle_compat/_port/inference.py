@@ -95,6 +95,7 @@ class Facts:
             for child in children(node):
                 self.parents[child] = node
                 self.nodes.append(child)
+        self.results: dict[cst.CSTNode, Kind] = {}  # of each function
         self.stores: set[cst.CSTNode] = set()  # the attributes and subscripts that are assigned
         # The functions in which some value is certainly a tensor.
         self.with_tensors: set[cst.CSTNode] = set()
@@ -151,7 +152,8 @@ class _Inference:
         self.histories: list[Variables] = []
         self.attributes: Variables | None = {}  # of `self`
         self.new_attributes: Variables = {}
-        self.methods: set[str] = set()
+        self.blocks: set[str] = set()  # the classes so far that are a Kind.BLOCK
+        self.returned = Kind.NOTHING  # by the present function
         self.scopes: dict[cst.CSTNode, Scope] = {}
         declarations = [n for n in facts.nodes if isinstance(n, (cst.Global, cst.Nonlocal))]
         self.volatile = {item.name.value for each in declarations for item in each.names}
@@ -183,7 +185,7 @@ class _Inference:
         return kind
 
     def bind(self, name: str, kind: Kind) -> None:
-        self.variables[name] = _by_name(name, Kind.UNKNOWN if name in self.volatile else kind)
+        self.variables[name] = Kind.UNKNOWN if name in self.volatile else kind
         for history in self.histories:
             history[name] = history.get(name, Kind.NOTHING) | self.variables[name]
 
@@ -210,7 +212,7 @@ class _Inference:
             self.visit(target)
             if isinstance(target, cst.Attribute) and is_name(target.value, "self"):
                 # What starts as None is often set from outside.
-                kind = Kind.SETTING if is_name(value, "None") else kind | Kind.SHARED
+                kind = Kind.UNKNOWN if is_name(value, "None") else kind | Kind.SHARED
                 name = target.attr.value
                 self.new_attributes[name] = self.new_attributes.get(name, Kind.NOTHING) | kind
 
@@ -306,40 +308,47 @@ class _Inference:
     def on_ClassDef(self, node: cst.ClassDef) -> None:
         for each in (*node.decorators, *node.bases, *node.keywords):
             self.visit(each)
-        outer = self.attributes, self.new_attributes, self.methods
-        self.methods = {n.name.value for n in node.body.body if isinstance(n, cst.FunctionDef)}
+        outer = self.attributes, self.new_attributes
         # A first pass, whose other findings are dropped, collects the attributes.
         found, self.facts.kinds = self.facts.kinds, defaultdict(lambda: Kind.NOTHING)
         self.attributes, self.new_attributes = None, {}
         self.enter(node, node.body, {})
         self.facts.kinds, self.attributes = found, dict(self.new_attributes)
         self.enter(node, node.body, {})
-        self.attributes, self.new_attributes, self.methods = outer
+        self.attributes, self.new_attributes = outer
+        methods = [each for each in node.body.body if isinstance(each, cst.FunctionDef)]
+        results = [self.facts.results[each] for each in methods if each.name.value == "forward"]
+        self.blocks.discard(node.name.value)
+        if results and results[-1].is_only(Kind.FLOATS):
+            self.blocks.add(node.name.value)
 
     def on_FunctionDef(self, node: cst.FunctionDef | cst.Lambda) -> Kind:
         for each in children(node):
             if each is not node.body and each is not node.params:
                 self.visit(each)
-        is_constructor = is_name(getattr(node, "name", None), "__init__")
         uses = self.kinds_by_use(node)
         variables = {}
         for parameter in (n for n in children(node.params) if isinstance(n, cst.Param)):
             name = parameter.name.value
             for each in filter(None, [parameter.default, parameter.annotation]):
                 self.visit(each)
-            has_number = isinstance(literal(parameter.default), (int, float))
+            annotation = parameter.annotation and parameter.annotation.annotation
+            is_number = is_name(annotation, "int", "float") or _holds_numbers(parameter.default)
             if parameter.star or name in ("self", "cls"):
                 variables[name] = Kind.OBJECT
-            elif is_constructor or has_number:
-                variables[name] = Kind.SETTING
             else:
-                variables[name] = _by_name(name, uses.get(name, Kind.UNKNOWN))
+                variables[name] = Kind.SETTING if is_number else uses.get(name, Kind.UNKNOWN)
+        outer, self.returned = self.returned, Kind.NOTHING
         self.enter(node, node.body, variables)
+        self.facts.results[node], self.returned = self.returned, outer
         if is_name(getattr(node, "name", None), "forward"):
             self.facts.with_tensors.add(node)
         return Kind.OBJECT
 
     on_Lambda = on_FunctionDef
+
+    def on_Return(self, node: cst.Return) -> None:
+        self.returned |= Kind.OBJECT if node.value is None else self.escape(node.value)
 
     def kinds_by_use(self, function: cst.CSTNode) -> Variables:
         """What a function's calls show of its arguments, unless it casts them."""
@@ -356,16 +365,14 @@ class _Inference:
             start, _, rest = name.partition(".")
             holder = self.scope.holder(start)
             path = f"{holder.imports.get(start)}.{rest}" if holder else ""
-            is_layer = len(call.args) == 1 and self.is_sublayer(call.func) and "emb" not in name
+            makes_layer = path.startswith("paddle.nn.") and method[:1].isupper()
+            if makes_layer or name == "range":
+                found.update(dict.fromkeys(_target_names(first), Kind.SETTING))
+            callee = (self.attributes or {}).get(rest, Kind.UNKNOWN)
+            is_layer = start == "self" and callee.is_only(Kind.LAYER)
             if isinstance(first, cst.Name) and (is_layer or kinds.takes_floats(path)):
                 found[first.value] = Kind.NO_INTEGERS
         return {name: kind for name, kind in found.items() if name not in cast}
-
-    def is_sublayer(self, node: cst.CSTNode) -> bool:
-        while isinstance(node, cst.Subscript):
-            node = node.value
-        is_own = isinstance(node, cst.Attribute) and is_name(node.value, "self")
-        return is_own and node.attr.value not in self.methods  # type: ignore[attr-defined]
 
     # Expressions
 
@@ -437,11 +444,12 @@ class _Inference:
             return Kind.SETTING
         if name in ("shape", "ndim"):
             return Kind.SIZES if name == "shape" else Kind.INT
+        if name == "size" and kinds.is_array(receiver):
+            return Kind.INT
         if name == "T" or (name == "data" and receiver.is_only(Kind.TENSOR)):
             return receiver | Kind.SHARED
-        return (
-            Kind.NO_INTEGERS if name in ("weight", "bias", "grad") else _by_name(name, Kind.UNKNOWN)
-        )
+        is_parameter = name in ("weight", "bias") and receiver.is_only(Kind.LAYER)
+        return Kind.NO_INTEGERS if is_parameter or name == "grad" else Kind.UNKNOWN
 
     def on_Subscript(self, node: cst.Subscript) -> Kind:
         container = self.visit(node.value)
@@ -481,6 +489,10 @@ class _Inference:
         keeps_nothing = package == "paddle" and not path.endswith("_")
         given = [(self.visit if keeps_nothing else self.escape)(each.value) for each in node.args]
         name = (path or dotted(node.func) or "").rpartition(".")[2]
+        if path == "paddle.nn.Sequential" and any(
+            each.is_only(Kind.LAYER | Kind.BLOCK) for each in given[-1:]
+        ):
+            return Kind.BLOCK
         if package == "paddle":
             first = node.args[0].value if node.args else None
             return kinds.of_paddle_call(path, self.of_contents(first), self.dtype_given(node, name))
@@ -488,25 +500,27 @@ class _Inference:
             return Kind.ARRAY | Kind.NUMBER
         if package in ("math", "time"):
             return Kind.NUMBER
-        if callee.is_only(Kind.LAYER):
+        if callee.is_only(Kind.LAYER | Kind.BLOCK):
             return Kind.FLOATS | Kind.SHARED
+        if dotted(node.func) in self.blocks:
+            return Kind.BLOCK
         if name[:1].isupper() and not any(word in name for word in ("Tensor", "Parameter")):
             # Most likely a class, though a function may have such a name too.
             return Kind.OBJECT if package in sys.stdlib_module_names else Kind.SETTING
-        if self.is_sublayer(node.func):
-            return Kind.NO_INTEGERS
         if isinstance(node.func, cst.Attribute):
             return self.of_method(node, node.func)
         if self.scope.holder(name) is None and name not in self.variables:
             if name in ("min", "max", "abs") and all(each.is_only(Kind.NUMBER) for each in given):
                 return Kind.NUMBER
             return kinds.BUILTINS.get(name, Kind.UNKNOWN)
-        return Kind.NO_INTEGERS if name in self.variables else Kind.UNKNOWN  # `layer(x)`
+        return Kind.UNKNOWN
 
     def of_method(self, node: cst.Call, method: cst.Attribute) -> Kind:
         name = method.attr.value
         if is_name(method.value, "self"):
             return Kind.UNKNOWN
+        if name == "split" and all(isinstance(literal(each.value), str) for each in node.args):
+            return Kind.OBJECT
         is_paddles = (
             name in kinds.TENSOR_METHODS
             or bool({"keepdim", "perm", "start_axis"} & syntax.keywords(node).keys())
@@ -539,10 +553,10 @@ class _Inference:
         return Kind.TENSOR if is_cast or "dtype" in syntax.keywords(call) else None
 
 
-def _by_name(name: str, kind: Kind) -> Kind:
-    """A variable such as `logits` holds no integers, unless it is known to."""
-    is_float = kind.may_be(Kind.FLOATS) and any(word in name for word in kinds.FLOAT_WORDS)
-    return kind & ~Kind.INTEGERS if is_float else kind
+def _holds_numbers(node: cst.CSTNode | None) -> bool:
+    if isinstance(node, syntax.DISPLAYS):
+        return bool(node.elements) and all(_holds_numbers(each.value) for each in node.elements)
+    return isinstance(literal(node), (int, float))
 
 
 def _of_import(path: str) -> Kind:

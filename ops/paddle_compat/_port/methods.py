@@ -10,11 +10,12 @@ from collections.abc import Callable
 import libcst as cst
 import torch
 
-from paddle_compat import _attributes, _fields, ported
+from paddle_compat import _attributes, _fields
 from paddle_compat._port import kinds, names, syntax
 from paddle_compat._port.edits import Edits
 from paddle_compat._port.kinds import Kind
 from paddle_compat._port.syntax import is_name, literal
+from paddle_compat.ported._tensors import PaddleTensor
 
 _FROM_SHAPES = Kind.NUMBER | Kind.SIZES  # in Paddle, `paddle.shape` gives tensors
 _CASTS = {"float32": "float", "float64": "double", "int64": "long", "int32": "int", "bool": "bool"}
@@ -23,6 +24,7 @@ _ARRAY_MAKERS = {
     f"numpy.{name}"
     for name in ("array", "asarray", "empty_like", "full_like", "ones_like", "zeros_like")
 }
+_LOOKUP_MAKERS = ("operator.attrgetter", "operator.methodcaller")
 _STATE_METHODS = (
     *("parameters", "named_parameters", "buffers", "named_buffers", "named_children"),
     *("state_dict", "set_state_dict"),
@@ -37,6 +39,9 @@ def edit(edits: Edits, node: cst.CSTNode) -> None:
         _edit_lookup(edits, node)
     elif isinstance(node, cst.Call) and edits.facts.paths.get(node.func) in _ARRAY_MAKERS:
         _edit_array_maker(edits, node)
+    elif isinstance(node, cst.Call) and edits.facts.paths.get(node.func) in _LOOKUP_MAKERS:
+        name = edits.helper(edits.facts.paths[node.func].removeprefix("operator."))
+        edits.change(node, lambda new: new.with_changes(func=cst.Name(name)))
     elif (function := _decay_function_in(node)) and not is_name(function, "None"):
         edits.wrap(function, "by_variable_name")
 
@@ -62,10 +67,13 @@ def _is_method(edits: Edits, name: str) -> bool:
 def _edit_lookup(edits: Edits, node: cst.Call) -> None:
     """`getattr(x, "split")`, and the same with a name that is computed."""
     given = syntax.positional(node)
-    if len(given) >= 2 and edits.facts.kind(given[0]).may_be(Kind.TENSOR):
-        name = literal(given[1])
-        if name is None or name in _attributes.PROPERTIES or _is_method(edits, name):
-            edits.wrap(given[0], "attributes_of")
+    if len(given) < 2:
+        return
+    name, owner = literal(given[1]), edits.facts.kind(given[0])
+    differs = name is None or name in _attributes.PROPERTIES or _is_method(edits, name)
+    is_field = name is None or _fields.may_be_ours_alone(name)
+    if (differs and owner.may_be(Kind.TENSOR)) or (is_field and _may_be_paddles(edits, given[0])):
+        edits.wrap(given[0], "attributes_of")
 
 
 def _edit_array_maker(edits: Edits, node: cst.Call) -> None:
@@ -264,7 +272,7 @@ def _edit_method(edits: Edits, node: cst.Attribute, call: cst.Call | None) -> No
     if not syntax.has_stars(call) and name in _NATIVE and _NATIVE[name](edits, node, call):
         return
     name = "cast" if name == "astype" and edits.is_paddle_2 else name
-    is_ours = hasattr(ported.PaddleTensor, name)
+    is_ours = hasattr(PaddleTensor, name)
     if not (is_ours or names.exists(f"paddle.tensor.{name}")):
         condition = "" if is_tensor else ", which matters if this is a tensor"
         edits.report(node, f"lacks the tensor method {name}{condition}")

@@ -4,7 +4,7 @@ from typing import Any
 
 import libcst as cst
 
-from paddle_compat._port import syntax
+from paddle_compat._port import kinds, syntax
 from paddle_compat._port.edits import Edits
 from paddle_compat._port.kinds import Kind
 
@@ -24,32 +24,72 @@ def edit(edits: Edits, node: cst.CSTNode) -> None:
     elif isinstance(node, cst.Subscript):
         _edit_subscript(edits, node)
     elif isinstance(node, cst.BinaryOperation) and isinstance(node.operator, _ARITHMETIC):
-        if _may_cast(edits, node.left, node.right):
-            edits.wrap(node.left, "keeps_dtype")
+        _edit_operands(edits, node.left, node.operator, node.right)
         if _is_float_remainder(edits, node.operator, node.left, node.right):
             edits.wrap(node, "detached")
     elif isinstance(node, cst.Comparison) and isinstance(node.comparisons[0].operator, _ORDERINGS):
-        right = node.comparisons[0].comparator
-        kinds = edits.facts.kind(node.left), edits.facts.kind(right)
-        is_of_tensors = kinds[0].is_only(Kind.INTEGERS) or kinds[1].is_only(Kind.TENSOR)
-        if is_of_tensors and _may_cast(edits, node.left, right):
-            edits.wrap(node.left, "keeps_dtype")
+        _edit_operands(
+            edits, node.left, node.comparisons[0].operator, node.comparisons[0].comparator
+        )
 
 
-def _may_cast(edits: Edits, left: cst.CSTNode, right: cst.CSTNode) -> bool:
-    """Whether this may be an integer tensor with floats on its right, in code that has tensors."""
+def _edit_operands(
+    edits: Edits, left: cst.CSTNode, operator: cst.CSTNode, right: cst.CSTNode
+) -> None:
+    if _is_size(edits, left):
+        return
+    if _may_cast(edits, left, operator, right):
+        edits.wrap(left, "keeps_dtype")
+    elif _may_cast_other(edits, right, operator, left):
+        edits.wrap(right, "keeps_dtype")
+
+
+def _may_cast(edits: Edits, left: cst.CSTNode, operator: cst.CSTNode, right: cst.CSTNode) -> bool:
+    """Whether this may be an integer tensor, to whose dtype Paddle casts the right operand."""
+    first, second = edits.facts.kind(left), edits.facts.kind(right)
+    others = Kind.FLOATS | Kind.INTS | Kind.ARRAY
+    if first.is_only(Kind.INTEGERS):
+        others |= Kind.UNLIKELY
+    casts_tensor = edits.is_paddle_2 and first.may_be(Kind.INTEGERS) and second.may_be(others)
+    return casts_tensor or _may_cast_other(edits, left, operator, right)
+
+
+def _may_cast_other(
+    edits: Edits, tensor: cst.CSTNode, operator: cst.CSTNode, other: cst.CSTNode
+) -> bool:
+    """The same for a number beside a mask, and for NumPy's values, which may be on either side."""
+    own, others = edits.facts.kind(tensor), edits.facts.kind(other)
+    if kinds.is_array(others):
+        return own.may_be(Kind.INTEGERS) and (edits.is_paddle_2 or own.is_only(Kind.TENSOR))
+    is_mask = not own.may_be(Kind.FLOATS | Kind.INTS) or "mask" in syntax.code(tensor).lower()
+    if not (own.may_be(Kind.BOOLS) and is_mask and others.may_be(Kind.NUMBER)):
+        return False
+    if isinstance(operator, cst.Subtract):  # torch refuses it
+        return True
+    is_same = isinstance(operator, _ORDERINGS) and syntax.literal(other) in (0, 1)
+    return edits.is_paddle_2 and others.may_be(Kind.INT) and not is_same
+
+
+def _is_size(edits: Edits, operand: cst.CSTNode) -> bool:
+    """Whether the operation's result is used as a size, for which torch refuses floats."""
     facts = edits.facts
-    function = facts.function(left)
-    has_tensors = (function or edits.module) in facts.with_tensors
-    floats = Kind.FLOATS | Kind.ARRAY
-    if facts.kind(left).is_only(Kind.INTEGERS):
-        floats |= Kind.UNLIKELY
-    return (
-        edits.is_paddle_2
-        and facts.kind(left).may_be(Kind.INTEGERS)
-        and facts.kind(right).may_be(floats)
-        and (has_tensors or (function is not None and "paddle" in facts.imported))
-    )
+    node = facts.parents[operand]
+    if isinstance(node, cst.Comparison):
+        return False
+    while isinstance(facts.parents[node], cst.BinaryOperation):
+        node = facts.parents[node]
+    if isinstance(facts.parents[node], cst.Slice):
+        return True
+    if is_element := isinstance(facts.parents[node], cst.Element):
+        node = facts.parents[facts.parents[node]]
+    if (call := facts.call_taking(node)) is None:
+        return False
+    name = getattr(call.func, "attr", call.func)
+    if is_element and syntax.is_name(name, "reshape", "zeros", "ones", "expand", "tile"):
+        return True
+    path = facts.paddle_path(call.func) or ""
+    is_layer = path.startswith("paddle.nn.") and path.rpartition(".")[2][0].isupper()
+    return is_layer or syntax.is_name(call.func, "range")
 
 
 def _is_float_remainder(
@@ -69,6 +109,8 @@ def _is_float_remainder(
 def _edit_subscript(edits: Edits, node: cst.Subscript) -> None:
     if not edits.facts.kind(node.value).may_be(Kind.TENSOR):
         return
+    if node in edits.facts.stores and _may_be_view(edits, node.value):
+        edits.wrap(cst.ensure_type(node.value, cst.Subscript).value, "detached")
     parts = [each.slice for each in node.slice]
     steps = [each.step for each in parts if isinstance(each, cst.Slice)]
     # torch raises for a negative step, so one that is computed can wait for that.
@@ -76,6 +118,15 @@ def _edit_subscript(edits: Edits, node: cst.Subscript) -> None:
     only = parts[0].value if len(parts) == 1 and isinstance(parts[0], cst.Index) else None
     if steps_back or _may_be_nested_list(edits, only):
         edits.wrap(node.value, "as_paddle")
+
+
+def _may_be_view(edits: Edits, node: cst.CSTNode) -> bool:
+    """Whether it may be part of a float tensor, as `x[0]` in `x[0][1] = y`."""
+    if not isinstance(node, cst.Subscript):
+        return False
+    index = getattr(node.slice[0].slice, "value", None)
+    is_key = index is not None and edits.facts.kind(index).is_only(Kind.OBJECT)
+    return edits.facts.kind(node.value).may_be(Kind.FLOATS) and not is_key
 
 
 def _may_be_nested_list(edits: Edits, index: cst.CSTNode | None) -> bool:
@@ -99,7 +150,9 @@ def _edit_assignment(edits: Edits, node: cst.AugAssign) -> None:
     operator = getattr(cst, type(node.operator).__name__.removesuffix("Assign"))()
     # A list would take a tensor's rows, and an array refuses one.
     is_plain = target.is_only(Kind.TENSOR | Kind.NUMBER) or value.is_only(Kind.TENSOR)
-    may_cast = isinstance(operator, _ARITHMETIC) and _may_cast(edits, node.target, node.value)
+    may_cast = isinstance(operator, _ARITHMETIC) and _may_cast(
+        edits, node.target, operator, node.value
+    )
     # Part of a tensor is overwritten in Paddle too, but torch would refuse floats for integers.
     is_part = _is_part_of_array(node.target)
     stays_whole = value.is_only(Kind.INT) and not isinstance(operator, cst.Divide)

@@ -7,6 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from paddle_compat import _defaults
 from paddle_compat._arrays import is_dense, to_tensor
 from paddle_compat._files import FilePath, expanded, explaining, model_files, pdparams
 
@@ -26,13 +27,14 @@ def load(path: FilePath) -> Any:
     """Reads what ``paddle.save`` wrote, with CPU tensors for its arrays. It runs no code.
 
     Names and layouts stay Paddle's. A tensor whose variable the file names has that name as its
-    attribute ``paddle_variable``. To fill a module, use :func:`load_weights`.
+    attribute ``paddle_variable``. To fill a module, use :func:`load_weights`. In a ported program,
+    what was saved as an array comes back as one wherever it does in Paddle.
 
     Args:
         path: The file. A folder with a file for each parameter, or the folder or the prefix of a
             saved model, gives a dict of its weights.
     """
-    return read("load", path)
+    return read("load", path, _defaults.is_paddle_program)
 
 
 def save(obj: object, path: FilePath) -> None:
@@ -43,22 +45,22 @@ def save(obj: object, path: FilePath) -> None:
             Names and layouts stay as they are. To save a module, use :func:`save_weights`.
         path: The file, whose folders are made if need be. No file of a saved model is replaced.
     """
-    write("save", obj, path)
+    write("save", obj, path, _defaults.is_paddle_program)
 
 
-def read(function: str, given: FilePath) -> Any:
+def read(function: str, given: FilePath, keeps_arrays: bool = False) -> Any:
     with explaining(function, "read", given):
         path = expanded(given)
         if not path.is_dir() and (path.exists() or not model_files.graphs_at(path)):
-            return pdparams.read(path, _to_tensor)
+            return pdparams.read(path, _to_tensor, keeps_arrays)
     from paddle_compat._files import folders  # it brings in protobuf
 
     return {key: _to_tensor(array, name) for key, name, array in folders.read(function, path)}
 
 
-def write(function: str, obj: object, path: FilePath) -> None:
+def write(function: str, obj: object, path: FilePath, keeps_arrays: bool = False) -> None:
     with explaining(function, "write", path):
-        pdparams.write(obj, expanded(path), to_array, variable_of)
+        pdparams.write(obj, expanded(path), to_array, variable_of, keeps_arrays)
 
 
 def variable_of(value: object) -> str | None:

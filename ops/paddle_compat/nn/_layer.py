@@ -8,7 +8,7 @@ state dict and Paddle's methods have the name with the dot.
 
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
@@ -64,6 +64,28 @@ class ParametersOf(list[Parameter]):
 
     def __reduce__(self) -> tuple[type, tuple[list[Parameter]]]:
         return list, (list(self),)
+
+
+class _ByDottedNames(MutableMapping[str, Module | None]):
+    """A layer's sublayers. See Note [Names with dots]."""
+
+    def __init__(self, modules: dict[str, Module | None]) -> None:
+        self._modules = modules
+
+    def __getitem__(self, name: str) -> Module | None:
+        return self._modules[without_dots(name)]
+
+    def __setitem__(self, name: str, layer: Module | None) -> None:
+        self._modules[without_dots(name)] = layer
+
+    def __delitem__(self, name: str) -> None:
+        del self._modules[without_dots(name)]
+
+    def __iter__(self) -> Iterator[str]:
+        return map(with_dots, self._modules)
+
+    def __len__(self) -> int:
+        return len(self._modules)
 
 
 class Layer(Module):
@@ -150,8 +172,9 @@ class Layer(Module):
 
     @property
     @torch.jit.unused
-    def _sub_layers(self) -> dict[str, Module | None]:
-        return self._modules
+    def _sub_layers(self) -> MutableMapping[str, Module | None]:
+        has_dots = any(_DOT in name for name in self._modules)
+        return _ByDottedNames(self._modules) if has_dots else self._modules
 
     def sublayers(self, include_self: bool = False) -> list[Module]:
         """The layers at every depth, each once."""

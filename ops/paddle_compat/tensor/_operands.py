@@ -13,6 +13,7 @@ from torch import Tensor
 from paddle_compat._arguments import flattened, to_python_scalar, torch_dtype
 from paddle_compat._defaults import current_device, current_dtype, since
 from paddle_compat.tensor import _rules
+from paddle_compat.tensor._sizes import Size
 
 # Wherever Paddle takes sizes or axes: a number, an array, a tensor, or a list of those.
 Sizes = Any
@@ -108,6 +109,12 @@ class Shape(list[int]):
         item = super().__getitem__(index)
         return Shape(item) if isinstance(index, slice) else item
 
+    @classmethod
+    def of(cls, x: Tensor) -> "Shape":
+        """Under a compiler or a tracer, the sizes must stay the objects that it follows."""
+        is_plain = since(3, 0) or torch.compiler.is_compiling()
+        return cls([Size(n) if not is_plain and type(n) is int else n for n in x.shape])
+
     __add__ = __iadd__ = __radd__ = _on_sizes(operator.add)
     __mul__ = __imul__ = __rmul__ = _on_sizes(operator.mul)
     __sub__ = _on_sizes(operator.sub)
@@ -136,10 +143,10 @@ class Shape(list[int]):
     def item(self) -> int:
         if len(self) != 1:
             raise TypeError(f"paddle_compat: the sizes {list(self)} are not one number")
-        return self[0]
+        return self.tolist()[0]
 
     def tolist(self) -> list[int]:
-        return list(self)
+        return flattened(self)
 
     def numpy(self) -> Any:
         return np.array(list(self), "int64" if since(3, 0) else "int32")

@@ -11,7 +11,7 @@ __all__ = ["imag", "is_complex", "is_floating_point", "is_integer", "rank", "rea
 
 def shape(input: Operand) -> Shape:
     """The sizes, as Python's ints in a list that also acts as Paddle's tensor of them does."""
-    return Shape(list(as_tensor(input).shape))
+    return Shape.of(as_tensor(input))
 
 
 def rank(input: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from paddle_compat import _direct
+from paddle_compat import _defaults, _direct
 from paddle_compat._arguments import (
     Dtype,
     Ints,
@@ -52,7 +52,10 @@ def dropout(
     ``"upscale_in_train"`` divides by ``1 - p`` in training. ``"downscale_in_infer"`` multiplies by
     it outside training.
     """
-    return _direct.dropout(x, as_float(p), as_ints(axis), training, mode)
+    out = _direct.dropout(x, as_float(p), as_ints(axis), training, mode)
+    # Paddle's kernel makes a new tensor even here, and ported code may then write into it.
+    passes_on = not training and mode == "upscale_in_train" and p != 0 and axis is None
+    return out.clone() if passes_on and _defaults.is_paddle_program else out
 
 
 def pad(
