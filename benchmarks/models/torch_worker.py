@@ -28,9 +28,13 @@ def _load(request: worker.Request, name: str) -> torch.nn.Module:
     # Paddle's side trains the published files as saved, and the others' original layers.
     batch_norm = "saved" if SOURCES[name].is_published else "auto"
     load: Any = literal.load if request["side"] == "literal" else paddle_compat.load_model
-    model = load(request["files"][name], batch_norm=batch_norm).to(request["device"], torch.float32)
+
+    def loaded() -> Any:
+        model = load(request["files"][name], batch_norm=batch_norm)
+        return model.to(request["device"], torch.float32)
+
     is_optimized = request["side"] == "ours" and request["task"] != TRAINING
-    return paddle_compat.optimize(model) if is_optimized else model
+    return paddle_compat.optimize(loaded()) if is_optimized else loaded()
 
 
 def _tensors(arrays: cases.Inputs, device: str) -> list[torch.Tensor]:

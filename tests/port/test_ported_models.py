@@ -88,7 +88,7 @@ class Mixer(paddle.nn.Layer):
         y = x[:, ::-1].reshape([rows * columns, 1]) / columns.astype("float32")
         x += counts * x
         mask = x > 0
-        x = x + (mask * 255 + rows * mask).astype("float32") + x * mask + counts / (x * x + 9)
+        x = x + (mask * 255 + (1 - mask)).astype("float32") + x * mask + counts / (x * x + 9)
         return y, counts - x, counts < paddle.abs(x), x.max(1), paddle.zeros(x.shape + [2])
 """
 

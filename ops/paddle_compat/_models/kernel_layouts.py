@@ -27,7 +27,7 @@ def empty_like(weight: Tensor, is_transposed: bool) -> Tensor:
 def lay_out(model: fx.GraphModule, names: Container[str]) -> None:
     """Copies each buffer of these names that is a convolution's weight, and lies otherwise."""
     ops = torch.ops.paddle_compat
-    buffers = dict(model.named_buffers("", False, False))
+    buffers = dict(model.named_buffers("", False, False))  # each is let go as it is replaced
     for node in model.graph.nodes:
         if node.target not in (ops.conv2d, ops.conv2d_transpose):
             continue

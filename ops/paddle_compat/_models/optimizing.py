@@ -1,6 +1,7 @@
 """``optimize``: a faster copy of a loaded model, for inference only."""
 
 import copy
+import gc
 import operator
 from collections import Counter
 from typing import Any
@@ -13,6 +14,8 @@ from paddle_compat._models.control_flow import ControlFlow, OptimizedBlock
 from paddle_compat._models.generated import Optimized, public_class
 from paddle_compat._models.module import LoadedModel, OptimizedModel
 from paddle_compat._models.names import Namespace
+
+_WORTH_COLLECTING = 16 << 20  # bytes of weights. A collection takes about 0.1 s.
 
 
 def optimize(module: torch.nn.Module, *, cuda_graphs: bool = False) -> OptimizedModel:
@@ -40,15 +43,19 @@ def optimize(module: torch.nn.Module, *, cuda_graphs: bool = False) -> Optimized
     model.input_names, model.output_names = dict(module.input_names), list(module.output_names)
     # Outside inference mode, a tensor made in it could be neither edited nor saved for a gradient.
     with torch.inference_mode(False), torch.no_grad(), torch.autocast("cpu", enabled=False):
-        _fill(model, module, module.graph)
+        graph = frozen_copy(model, module, module.graph)
+        # If the caller keeps no reference either, each kernel is freed once it has been folded.
+        del module
+        if sum(each.nbytes for each in model.buffers()) > _WORTH_COLLECTING:
+            gc.collect()  # a GraphModule refers to itself
+        _fold(model, graph)
     return model
 
 
-def _fill(target: Optimized, original: LoadedModel, plain: fx.Graph) -> None:
-    """Gives an empty model or block the folded form of one of the original's graphs."""
+def _fold(target: Optimized, graph: fx.Graph) -> None:
+    """Gives a model or a block the folded form of its `frozen_copy`."""
     from paddle_compat._models import rewrites
 
-    graph = frozen_copy(target, original, plain)
     kernels = filter(_is_kernel, target.buffers(recurse=False))
     borrowed = {each.untyped_storage().data_ptr() for each in kernels}
     rewrites.rewrite(target, graph, rewrites.FOLDS)
@@ -64,7 +71,7 @@ def _fill(target: Optimized, original: LoadedModel, plain: fx.Graph) -> None:
 
 
 def _is_kernel(weight: Tensor) -> bool:
-    """Most are folded into new tensors, so `_fill` copies only those that are left."""
+    """Most are folded into new tensors, so `_fold` copies only those that are left."""
     return weight.dim() == 4
 
 
@@ -123,5 +130,5 @@ def _optimized(module: ControlFlow, original: LoadedModel, call: fx.Node) -> Con
     blocks = {}
     for name, graph in control_flow.inner_graphs(original, call, is_shared).items():
         blocks[name] = OptimizedBlock()
-        _fill(blocks[name], original, graph)
+        _fold(blocks[name], frozen_copy(blocks[name], original, graph))
     return public_class(module).of(blocks)

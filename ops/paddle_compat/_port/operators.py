@@ -38,9 +38,10 @@ def _edit_operands(
 ) -> None:
     if _is_size(edits, left):
         return
+    is_no_tensor = syntax.literal(left) is not None or kinds.is_array(edits.facts.kind(left))
     if _may_cast(edits, left, operator, right):
         edits.wrap(left, "keeps_dtype")
-    elif _may_cast_other(edits, right, operator, left):
+    elif is_no_tensor and _may_cast_other(edits, right, operator, left):
         edits.wrap(right, "keeps_dtype")
 
 

@@ -20,7 +20,7 @@ def keeps_dtype(value: Any) -> Any:
 
     Paddle 2 casts the right operand to the dtype of a tensor on the left, so that product is made
     of integers. torch would give floats, and Paddle 3 refuses it. A mask also stays a mask with an
-    int, and NumPy's values take the tensor's dtype on either side.
+    int, and NumPy's values take the tensor's dtype. Only beside those may it stand on the right.
     """
     return _Integers(value) if isinstance(value, Tensor) and holds_integers(value) else value
 
@@ -67,9 +67,10 @@ class _Integers:
     def __torch_function__(
         cls, function: Callable[..., Any], types: Any, arguments: Any = (), keywords: Any = None
     ) -> Any:
-        """torch.compile takes an operator this way if its other operand is a tensor."""
-        name = function.__name__.strip("_")
-        return _computed(_TORCHS_NAMES.get(name, name), *arguments)
+        """torch.compile takes an operator that has a tensor on its right this way."""
+        x = next(each.x for each in arguments if isinstance(each, cls))
+        dtype = None if _defaults.since(3, 0) else x.dtype
+        return function(*(x if isinstance(each, cls) else each.to(dtype) for each in arguments))
 
     __add__, __radd__ = _methods("add")
     __sub__, __rsub__ = _methods("sub")
@@ -81,7 +82,6 @@ class _Integers:
     __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = (_methods(name)[0] for name in _COMPARISONS)
 
 
-_TORCHS_NAMES = {"div": "truediv", "floor_divide": "floordiv", "remainder": "mod"}
 _OPERATIONS: dict[str, tuple[_Operation, _Operation]] = {
     "+=": (operator.add, operator.iadd),
     "-=": (operator.sub, operator.isub),

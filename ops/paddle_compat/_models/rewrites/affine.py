@@ -90,6 +90,7 @@ def _replace(
         for name, tensor in zip(("weight", "bias"), folded, strict=True)
     )
     editor.replace(node, editor.call_again(node, conv.node, x=x, weight=weight, bias=bias))
+    editor.release(conv.arguments["weight"])
 
 
 def fold_into_previous_convolution(editor: Editor) -> None:

@@ -88,6 +88,11 @@ class Editor:
         with self.graph.inserting_before(before):
             return self.graph.get_attr(name)
 
+    def release(self, weight: fx.Node) -> None:
+        """Deletes a buffer that the graph no longer reads, so that its memory is freed at once."""
+        if not any(each.target == weight.target for each in self.graph.find_nodes(op="get_attr")):
+            delattr(self.model, str(weight.target))
+
     def call(self, before: fx.Node, function: Callable[..., Any], *args: Any) -> fx.Node:
         with self.graph.inserting_before(before):
             node = self.graph.call_function(function, args)
