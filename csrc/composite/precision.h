@@ -9,13 +9,18 @@
 
 namespace paddle_compat {
 
+inline bool is_autocast_on(const at::Tensor& x) {
+  return !c10::impl::tls_is_dispatch_key_excluded(x.is_cuda() ? c10::DispatchKey::AutocastCUDA
+                                                              : c10::DispatchKey::AutocastCPU);
+}
+
 // While it lives autocast is off, and half types compute in float32. The result has x's dtype,
 // except that under autocast it stays in float32, as torch's losses do.
 class FullPrecision {
  public:
   FullPrecision(std::string_view op, Arg x)
       : computed_(compute_dtype(x.tensor.scalar_type())),
-        result_(is_autocast(x.tensor) ? computed_ : x.tensor.scalar_type()) {
+        result_(is_autocast_on(x.tensor) ? computed_ : x.tensor.scalar_type()) {
     check_dtype(op, x, Dtypes::kFloats);
   }
 
@@ -27,11 +32,6 @@ class FullPrecision {
   at::Tensor result(const at::Tensor& tensor) const { return tensor.to(result_); }
 
  private:
-  static bool is_autocast(const at::Tensor& x) {
-    return !c10::impl::tls_is_dispatch_key_excluded(x.is_cuda() ? c10::DispatchKey::AutocastCUDA
-                                                                : c10::DispatchKey::AutocastCPU);
-  }
-
   c10::ScalarType computed_;
   c10::ScalarType result_;
   c10::impl::ExcludeDispatchKeyGuard no_autocast_{c10::autocast_dispatch_keyset};

@@ -9,10 +9,10 @@
 #include <ATen/ops/linear.h>
 
 #include "composite/plain.h"
+#include "composite/precision.h"
 #include "fused/activation.h"
 #include "fused/cpu_convolution.h"
 #include "fused/epilogue/epilogue.h"
-#include "fused/epilogue/loop.h"
 #include "fused/heap.h"
 #include "fused/plan/steps.h"
 
@@ -72,7 +72,7 @@ at::Tensor convolve_in_best_layout(Conv2d conv) {
 // call. The result keeps the layout, so only a model's input is ever copied. cuDNN adds a bias in a
 // launch of its own, which can as well apply the activation.
 at::Tensor convolve_on_cuda(Conv2d conv, Activation activation) {
-  const bool is_cast = channels::is_autocast_on(conv.x) && conv.x.scalar_type() != at::kDouble;
+  const bool is_cast = is_autocast_on(conv.x) && conv.x.scalar_type() != at::kDouble;
   const auto dtype = is_cast ? at::autocast::get_autocast_dtype(at::kCUDA) : conv.x.scalar_type();
   if (is_half(dtype) && conv.x.is_floating_point() && conv.weight.is_floating_point()) {
     conv.x = conv.x.to(dtype, /*non_blocking=*/false, /*copy=*/false, kChannelsLast);
@@ -90,7 +90,7 @@ at::Tensor convolve_on_cuda(Conv2d conv, Activation activation) {
 
 // An optimized model's TorchScript sets `constant_weight`, and so gets a plan's kernels.
 TensorVector fused_conv2d(const Arguments& args) {
-  if (args["constant_weight"].toBool() && !channels::is_autocast_on(args.tensor("x"))) {
+  if (args["constant_weight"].toBool() && !is_autocast_on(args.tensor("x"))) {
     plan::Context alone;
     if (at::Tensor out = plan::convolution({&args.op(), args.values()}, alone); out.defined()) {
       return {std::move(out)};

@@ -17,6 +17,7 @@
 #include <bit>
 
 #include "composite/plain.h"
+#include "composite/precision.h"
 #include "core/layout.h"
 #include "core/threads.h"
 #include "elementwise/cpu_loop.h"
@@ -402,11 +403,9 @@ TensorVector gradient(const Arguments& args) {
 }  // namespace
 
 std::optional<at::Tensor> convolve_on_cpu(const Conv2d& conv, bool transposed) {
-  const bool is_autocast_on =
-      !c10::impl::tls_is_dispatch_key_excluded(c10::DispatchKey::AutocastCPU);
   // Without fused multiply-adds, oneDNN's matrix products are the faster ones.
   const bool is_slower = elementwise::cpu_isa() == Isa::kBaseline && conv.groups == 1;
-  if (is_autocast_on || is_slower || !at::globalContext().userEnabledMkldnn() ||
+  if (is_autocast_on(conv.x) || is_slower || !at::globalContext().userEnabledMkldnn() ||
       !Passes::of(conv, transposed)) {
     return std::nullopt;
   }

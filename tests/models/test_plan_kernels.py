@@ -15,6 +15,7 @@ pytestmark = pytest.mark.simd
 ops = torch.ops.paddle_compat
 # Around the widths of a vector, and of a panel of vectors, on each instruction set.
 CHANNELS = [1, 2, 3, 5, 8, 9, 12, 16, 17, 24, 31, 42, 49, 64, 70]
+OVER_A_BLOCK = [128, 131, 144, 270]  # of a depthwise kernel's channels
 ACTIVATIONS = {
     "none": (lambda x: x, lambda x: x),
     "relu": (torch.relu, lambda x: np.maximum(x, 0)),
@@ -146,7 +147,7 @@ def winograd(draw):
 
 
 def depthwise(draw):
-    kernel, channels = draw.one_of([3, 3], [5, 5], [2, 4]), draw.one_of(*CHANNELS)
+    kernel, channels = draw.one_of([3, 3], [5, 5], [2, 4]), draw.one_of(*CHANNELS, *OVER_A_BLOCK)
     size, window = any_window(draw, kernel)
     shapes = (draw.one_of(1, 3), channels, *size), (channels, 1, *kernel)
     check_convolution(draw, *shapes, **window, groups=channels)

@@ -16,6 +16,8 @@ using std::int64_t;
 using V = simd::Vec<float>;
 constexpr int kLanes = simd::kLanes<float>;
 constexpr int kTile = 8;  // enough independent sums to keep two multipliers busy
+// A row is walked once for each block of channels, so that its weights stay in the L1 cache.
+constexpr int64_t kBlockChannels = 128;
 
 using simd::ceil_div;
 
@@ -60,6 +62,16 @@ struct Window {
   }
 
   PADDLE_COMPAT_INLINE bool has_output(int pixel) const { return !kAtEdge || pixel < pixels; }
+
+  // Asks for the next tile's new inputs in the last row, which no earlier row of outputs has read.
+  // The vectors that share a cache line each ask for some of the columns.
+  PADDLE_COMPAT_INLINE void prefetch_next(const float* in, int64_t channel) const {
+    constexpr int kAsked = (kColumns - kTaps + 1) * kLanes / simd::kLineFloats;
+    const int64_t start = row.in_start + ((row.rows - 1) * row.in_row_step) + channel;
+    const int64_t first = first_column + kColumns + (channel % simd::kLineFloats / kLanes * kAsked);
+    unroll<kAtEdge ? 0 : kAsked>(
+        [&](auto i) { simd::prefetch(in, start + ((first + i) * row.channels)); });
+  }
 
   // Calls body(in_offset, column, weight_offset) for each run of kTaps taps in the filter.
   template <class Body>
@@ -115,14 +127,8 @@ struct Convolve {
     std::array<V, kTile> sums;
     const V start = bias != nullptr ? lanes.load(bias + channel) : V{};
     unroll<kTile>([&](auto pixel) { sums[pixel] = start; });
+    window.prefetch_next(in, channel);
     window.for_each_run([&](int64_t in_offset, int64_t column, int64_t weight_offset) {
-      // The processor cannot foresee so many streams. Over its channels, a tile asks for the next
-      // tile's new inputs in order.
-      constexpr int kNewColumns = W::kColumns - W::kTaps + 1;
-      const int64_t ahead =
-          in_offset + (W::kColumns * window.row.channels) + (channel * kNewColumns);
-      unroll<W::kIsAtEdge ? 0 : kNewColumns * kLanes / simd::kLineFloats>(
-          [&](auto line) { simd::prefetch(in, ahead + (line * simd::kLineFloats)); });
       std::array<V, W::kTaps> taps;
       unroll<W::kTaps>([&](auto tap) {
         taps[tap] =
@@ -183,16 +189,20 @@ void run_row_with(const Operation& operation, const Row& row) {
   const DepthwiseAxis& width = row.width;
   const int64_t whole = row.channels / kLanes * kLanes;
   const int64_t reach = ((kTile - 1) * width.stride) + ((width.taps - 1) * width.dilation);
-  for (int64_t pixel = 0; pixel < width.out; pixel += kTile) {
-    const int64_t column = (pixel * width.stride) - width.padding;
-    if (column >= 0 && column + reach < width.in && pixel + kTile <= width.out) {
-      run_tiles<Inside>(operation, row, pixel, simd::AllLanes{}, 0, whole);
-    } else {
-      run_tiles<AtEdge>(operation, row, pixel, simd::AllLanes{}, 0, whole);
-    }
-    if (whole < row.channels) {
-      const simd::FirstLanes rest(static_cast<int>(row.channels - whole));
-      run_tiles<AtEdge>(operation, row, pixel, rest, whole, row.channels);
+  for (int64_t begin = 0; begin < row.channels; begin += kBlockChannels) {
+    const int64_t end = std::min(begin + kBlockChannels, whole);
+    const bool has_rest = whole < std::min(begin + kBlockChannels, row.channels);
+    for (int64_t pixel = 0; pixel < width.out; pixel += kTile) {
+      const int64_t column = (pixel * width.stride) - width.padding;
+      if (column >= 0 && column + reach < width.in && pixel + kTile <= width.out) {
+        run_tiles<Inside>(operation, row, pixel, simd::AllLanes{}, begin, end);
+      } else {
+        run_tiles<AtEdge>(operation, row, pixel, simd::AllLanes{}, begin, end);
+      }
+      if (has_rest) {
+        const simd::FirstLanes rest(static_cast<int>(row.channels - whole));
+        run_tiles<AtEdge>(operation, row, pixel, rest, whole, row.channels);
+      }
     }
   }
 }

@@ -3,6 +3,7 @@
 #include <ATen/ops/batch_norm_update_stats.h>
 #include <ATen/ops/var_mean.h>
 
+#include "composite/precision.h"
 #include "core/tracking.h"
 #include "fused/activation.h"
 #include "fused/epilogue/loop.h"
@@ -241,7 +242,7 @@ TensorVector forked_epilogue(const Arguments& args) {
   const std::array all{x, first.bias, second.scale, second.shift};
   const auto is_constant = [&](const at::Tensor& each) {
     return !each.defined() ||
-           (!needs_gradient(each) && (each.dtype() == x.dtype() || channels::is_autocast_on(x)));
+           (!needs_gradient(each) && (each.dtype() == x.dtype() || is_autocast_on(x)));
   };
   if (channels::are_plain(all) && std::ranges::all_of(all, is_constant) &&
       suits_kernels(x, at::TensorList(all).slice(1), {})) {
@@ -325,7 +326,7 @@ bool Epilogue::is_affine() const {
 
 // A convolution casts its bias under autocast.
 at::Tensor Epilogue::add_bias(const at::Tensor& x) const {
-  return plus(x, bias.defined() && channels::is_autocast_on(x) ? bias.to(x.scalar_type()) : bias);
+  return plus(x, bias.defined() && is_autocast_on(x) ? bias.to(x.scalar_type()) : bias);
 }
 
 at::Tensor Epilogue::finish(const at::Tensor& shifted) const {
@@ -353,8 +354,7 @@ std::optional<at::Tensor> Epilogue::fused(const at::Tensor& x, const Statistics&
     if (!suits(statistics.running_mean) || !suits(statistics.running_var)) {
       return std::nullopt;
     }
-  } else if (!channels::is_autocast_on(x) &&
-             std::ranges::any_of(vectors, [&](const at::Tensor& each) {
+  } else if (!is_autocast_on(x) && std::ranges::any_of(vectors, [&](const at::Tensor& each) {
                return each.defined() && each.dtype() != x.dtype();
              })) {
     return std::nullopt;  // a wider coefficient widens the result

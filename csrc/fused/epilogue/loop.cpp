@@ -472,9 +472,4 @@ at::Tensor along_channels(const at::Tensor& vector, const at::Tensor& x) {
              : vector;
 }
 
-bool is_autocast_on(const at::Tensor& x) {
-  return !c10::impl::tls_is_dispatch_key_excluded(x.is_cuda() ? c10::DispatchKey::AutocastCUDA
-                                                              : c10::DispatchKey::AutocastCPU);
-}
-
 }  // namespace paddle_compat::channels

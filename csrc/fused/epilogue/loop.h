@@ -56,6 +56,4 @@ bool is_vector_for(const at::Tensor& vector, const at::Tensor& x);
 // A vector as it broadcasts to x.
 at::Tensor along_channels(const at::Tensor& vector, const at::Tensor& x);
 
-bool is_autocast_on(const at::Tensor& x);
-
 }  // namespace paddle_compat::channels
