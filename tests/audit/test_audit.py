@@ -18,6 +18,7 @@ import paddle_compat
 from paddle_compat import audit
 from support import skips
 from support.arrays import assert_same_bits
+from support.defaults import program_defaults
 
 
 def leaf(*values, dtype=torch.float32, device="cpu"):
@@ -59,6 +60,16 @@ def test_sites_and_table(device):
     assert worst.split()[1:] == ["maximum", "3", "24", "0", "12", "paddle_compat.maximum(x,", "y)"]
     assert f"test_audit.py:{line + 4}" in other
     assert other.endswith("paddle_compat.clip_(x, min=...)")
+
+
+def test_the_programs_release_is_the_default():
+    with program_defaults():
+        paddle_compat.set_version("3.3")
+        x = torch.ones(1, requires_grad=True)
+        assert not only_site(torch.minimum, x, x.detach(), version=None).matters
+        with paddle_compat.rules():
+            torch.minimum(x, x.detach()).backward()
+    assert x.grad.item() == 0.5  # in 2.6, the second operand wins a tie
 
 
 def test_the_version_decides(device):

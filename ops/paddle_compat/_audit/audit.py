@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from paddle_compat import _defaults
 from paddle_compat._audit import differences
 from paddle_compat._audit.call_site import PACKAGE, TORCH, caller, outside_torch, warn
 from paddle_compat._audit.mode import Function, PortingMode, is_compiled
@@ -21,7 +22,8 @@ _TORCHS_LAYERS = str(Path(TORCH, "nn", "modules"))
 
 def _replacement(call: TorchCall, version: str) -> str:
     """The call of ours to write instead, or "" if none takes these arguments."""
-    option = f', version="{version}"' if call.counterpart.versioned and version != "2.6" else ""
+    is_needed = call.counterpart.versioned and version != _defaults.release()
+    option = f', version="{version}"' if is_needed else ""
     x, *others = call.arguments
     bounds = {name: b for name, b in zip(("min", "max"), others, strict=False) if b is not None}
     obstacle = call.obstacle()
@@ -84,7 +86,7 @@ class _Auditor(PortingMode):
 
 
 @contextlib.contextmanager
-def audit(version: str = "2.6") -> Iterator[Report]:
+def audit(version: str | None = None) -> Iterator[Report]:
     """Compare torch's rule with Paddle's at each call that ``rules`` would change.
 
     Calls of other functions that Paddle defines differently are flagged, but not compared. No
@@ -95,7 +97,7 @@ def audit(version: str = "2.6") -> Iterator[Report]:
         print(report)
 
     Args:
-        version: The Paddle release to compare with: any from "1.6" on.
+        version: The Paddle release to compare with: any from "1.6" on. By default, the program's.
     """
-    with _Auditor(Report(version)) as auditor:
+    with _Auditor(Report(_defaults.release(version))) as auditor:
         yield auditor.report

@@ -8,6 +8,7 @@ from typing import ParamSpec, TypeVar
 import torch
 from torch import Tensor
 
+from paddle_compat import _defaults
 from paddle_compat._audit.call_site import warn
 from paddle_compat._audit.mode import PortingMode, under
 from paddle_compat._audit.torch_calls import SPELLINGS, TorchCall
@@ -33,13 +34,13 @@ class rules(PortingMode):
     spelling, on the current thread. Where a rule cannot apply, torch's does, with a warning.
 
     Args:
-        version: The Paddle release to follow: any from "1.6" on.
+        version: The Paddle release to follow: any from "1.6" on. By default, the program's.
     """
 
     name = "rules"
 
-    def __init__(self, version: str = "2.6") -> None:
-        super().__init__(version)
+    def __init__(self, version: str | None = None) -> None:
+        super().__init__(_defaults.release(version))
         self.covers_recomputation = _in_custom_function()
         _watch_blind_spots()
 
