@@ -5,6 +5,7 @@ import torch
 from torch import fx
 from torch.nn import functional
 
+import paddle_compat
 from paddle_compat import nn
 from paddle_compat._models import formulas, rewrites
 from paddle_compat._models.module import LoadedModel, OptimizedModel
@@ -214,6 +215,10 @@ CASES = {
         (lambda x, w: pooled(torch.relu(x), 2) / 8, None),
         (lambda x, w: pooled(torch.relu(x), 1, ceil_mode=True) / 8, None),
         (lambda x, w: shared(torch.relu(x), lambda y: pooled(y, 0) / 8), None),
+    ],
+    convolutions.free_weight_layouts: [
+        (lambda x, w: (transposed(x, w), x * 3), "conv2d_transpose mul contiguous"),
+        (lambda x, w: transposed(x, w).contiguous(), None),
     ],
     convolutions.free_layouts: [
         (lambda x, w: (conv(x, w.k3) * 2, x * 3), "fused_conv2d mul mul contiguous"),
@@ -437,3 +442,11 @@ def test_where_it_fires(rewrite, function, expected):
 def test_it_changes_no_result(rewrite, function, expected):
     before, after = map(everything_from, before_and_after(rewrite, function))
     torch.testing.assert_close(after, before, rtol=1e-4, atol=1e-4)
+
+
+def test_an_optimized_weights_layout_does_not_reach_the_outputs():
+    model, graph = built(lambda x, w: (transposed(x, w), w.k3 * x.sum(), conv(x, w.k3)))
+    model.graph = graph
+    fast, x = paddle_compat.optimize(model), torch.randn(2, 4, 4, 4)
+    for run in (fast, fast._plain_forward):
+        assert [each.is_contiguous() for each in run(x)] == [True] * 3

@@ -49,6 +49,7 @@ FOLDS: tuple[Pass, ...] = (
     affine.fold_into_previous_convolution,
     affine.fold_into_next_convolution,
     unfusing.split_scale_shift,
+    convolutions.free_weight_layouts,
 )
 
 # The remaining lists add nothing to the module. These passes leave a convolution at most one call

@@ -1,6 +1,7 @@
 """Passes that give a convolution its bias, and choose how it runs."""
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,17 +74,34 @@ def fuse_bias(editor: Editor) -> None:
                 break
 
 
-def free_layouts(editor: Editor) -> None:
-    """Lets each convolution choose its result's memory layout. The outputs stay contiguous."""
+def _end_contiguous(editor: Editor, may_differ: Callable[[fx.Node], object]) -> None:
+    """For each output that depends on a node whose layout may differ."""
     affected: set[fx.Node] = set()
     for node in editor.graph.nodes:
-        if is_call(node, ops.conv2d):
-            node.target = ops.fused_conv2d
-        may_choose = is_call(node, ops.fused_conv2d) or control_flow.called(editor.model, node)
-        if may_choose or not affected.isdisjoint(node.all_input_nodes):
+        if may_differ(node) or not affected.isdisjoint(node.all_input_nodes):
             affected.add(node)
-    jagged = torch.nested.nested_tensor_from_jagged
-    editor.end_with("contiguous", lambda result: result in affected and not is_call(result, jagged))
+    exempt = ("contiguous", torch.nested.nested_tensor_from_jagged)
+    editor.end_with("contiguous", lambda result: result in affected and result.target not in exempt)
+
+
+def free_layouts(editor: Editor) -> None:
+    """Lets each convolution choose its result's memory layout. The outputs stay contiguous."""
+    for node in editor.calls(ops.conv2d):
+        node.target = ops.fused_conv2d
+    _end_contiguous(
+        editor,
+        lambda node: is_call(node, ops.fused_conv2d) or control_flow.called(editor.model, node),
+    )
+
+
+def free_weight_layouts(editor: Editor) -> None:
+    """The same for `kernel_layouts`, as torch gives a result the layout of a weight."""
+
+    def may_differ(node: fx.Node) -> object:
+        weight = editor.weight(node)
+        return control_flow.called(editor.model, node) if weight is None else weight.dim() == 4
+
+    _end_contiguous(editor, may_differ)
 
 
 def mark_constant_weights(editor: Editor) -> None:
