@@ -28,11 +28,14 @@ _PLAIN = re.compile(
 # Paddle's fields that are not an argument's name with an underscore, and which its layers read.
 _OTHERS = frozenset(["_data_layout", "_is_test", "_pad", "_updated_padding", "divisor"])
 _TORCHS = frozenset(["eps"])  # our normalizations also answer to this name
-# What torch's modules and our layers have, and Paddle's layers lack.
+# The settings that Paddle has under both names, and those that it has so from 3.3.
+_ALSO_PLAIN = re.compile(r"Transpose\.output_padding")
+_ALSO_PLAIN_LATER = re.compile(r"Pad\dD\.(padding|value)|AvgPool\dD\.output_size|\.padding_idx")
+# What torch's modules and our layers have, and Paddle's layers lack. 3.3 lacks only the last two.
 _NOT_PADDLES = words("""
-    _modules add_module bfloat16 compile cpu cuda double float get_buffer get_parameter
+    _modules add_module cpu cuda double get_buffer get_parameter
     get_submodule half load_state_dict modules named_modules register_forward_hook register_module
-    register_parameter requires_grad_ reset_parameters zero_grad
+    register_parameter requires_grad_ zero_grad compile reset_parameters
 """)
 _ASSIGNED = "_paddle_compat_assigned"  # a layer's attribute: the fields that the source has set
 _ABSENT = object()
@@ -74,13 +77,17 @@ def is_ours_alone(layer: nn.Layer, name: str) -> bool:
 
     A setting counts only in our own classes, as a subclass may have assigned it.
     """
-    ours = _our_class(layer)
+    ours, is_later = _our_class(layer), _defaults.since(3, 3)
     if name in vars(layer).get(_ASSIGNED, ()):
         return False
     if name not in _NOT_PADDLES:
-        return type(layer) is ours and _is_setting(layer, name)
-    is_lacking = name == "reset_parameters" or not _defaults.since(3, 3)
-    return is_lacking and getattr(type(layer), name, None) is getattr(ours, name, _ABSENT)
+        field = f"{ours.__name__}.{name}"
+        has_both = _ALSO_PLAIN.search(field) or (is_later and _ALSO_PLAIN_LATER.search(field))
+        return type(layer) is ours and _is_setting(layer, name) and not has_both
+    members = (layer._modules, layer._parameters, layer._buffers, vars(layer).keys() - {"_modules"})
+    is_inherited = getattr(type(layer), name, None) is getattr(ours, name, None)
+    is_lacking = name in ("compile", "reset_parameters") or not is_later
+    return is_lacking and is_inherited and not any(name in each for each in members)
 
 
 def assign_to_layer(layer: nn.Layer, name: str, value: Any) -> None:

@@ -2,12 +2,13 @@
 
 import copy
 import pickle
+import runpy
 
 import pytest
 import torch
 
 import paddle_compat
-from support import porting, process
+from support import porting, process, skips
 from support.defaults import program_defaults
 
 LOSSES = porting.recorded()["losses"]
@@ -80,6 +81,7 @@ def test_it_exports_with_any_batch(example):
 
 
 HELPERS = """
+import numpy as np
 import paddle
 
 class Mixer(paddle.nn.Layer):
@@ -89,6 +91,7 @@ class Mixer(paddle.nn.Layer):
         x += counts * x
         mask = x > 0
         x = x + (mask * 255 + (1 - mask)).astype("float32") + x * mask + counts / (x * x + 9)
+        x = x + 1 / np.sqrt(4.0) * counts + counts * np.float32(2.5)
         return y, counts - x, counts < paddle.abs(x), x.max(1), paddle.zeros(x.shape + [2])
 """
 
@@ -106,6 +109,32 @@ def test_shapes_and_helpers_are_traced_with_sizes_that_vary():
         compiled = torch.compile(layer, backend="eager", fullgraph=True, dynamic=True)
         torch.testing.assert_close(exported(*other), layer(*other))
         torch.testing.assert_close(compiled(*other), layer(*other))
+
+
+SCRIPTED = """
+import paddle
+
+class Block(paddle.nn.Layer):
+    def forward(self, x, y):
+        x = x + y
+        x[0][1] = 7
+        return x
+
+def masked(x):
+    return (x > 0) * 255
+"""
+
+
+@skips.needs_torchscript
+def test_torchscript_takes_the_helpers_and_refuses_integers(tmp_path):
+    with program_defaults(device="cpu"):
+        (tmp_path / "block.py").write_text(porting.ported(SCRIPTED)[0])  # TorchScript reads it
+        module, x = runpy.run_path(tmp_path / "block.py"), torch.tensor([[-1.0, 2.0]])
+        scripted = torch.jit.script(module["Block"]())
+        assert scripted(x, x).tolist() == [[-2, 7]]
+        with pytest.raises(torch.jit.Error, match="integers cannot be scripted"):
+            scripted(x.long(), x)
+        assert torch.jit.trace(module["masked"], x)(-x).tolist() == [[True, False]]
 
 
 STOPPING = """

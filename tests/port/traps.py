@@ -5,6 +5,7 @@ Run in real Paddle, it prints each case's answer. The tests run its port, and ex
 
 import json
 import operator
+import pickle
 import tempfile
 import zlib  # noqa: F401 (Paddle 2.6 crashes if its own copy is bound first)
 
@@ -185,6 +186,18 @@ def a_leaf_that_is_frozen_after_its_use_gets_that_gradient():
     stop(x)
     (loss + layer(x).sum()).backward()
     return layer.weight.grad, x.grad
+
+
+@case
+def clearing_spares_a_frozen_parameter_and_a_step_ignores_it():
+    layer = nn.Linear(3, 2, nn.initializer.Constant(1))
+    sgd = paddle.optimizer.SGD(0.5, layer.parameters())
+    layer(matrix()).sum().backward()
+    layer.weight.stop_gradient = True
+    sgd.step()
+    sgd.clear_grad()
+    layer.clear_gradients()
+    return layer.weight, layer.weight.grad, layer.bias, layer.bias.grad
 
 
 @case
@@ -426,14 +439,23 @@ def sublayers_are_kept_under_their_dotted_names():
     with paddle.utils.unique_name.guard():
         layer = Dotted()
     layer._sub_layers["block.0"] = nn.ReLU()
-    return list(layer._sub_layers), "norm.0" in layer._sub_layers, len(layer.state_dict())
+    last = next(reversed(layer._sub_layers.values()))
+    return (
+        last is layer.sublayers()[1],
+        list(layer._sub_layers),
+        "norm.0" in layer._sub_layers,
+        len(layer.state_dict()),
+    )
 
 
 @case
 def a_layer_lacks_torchs_attributes():
-    conv, pool = nn.Conv2D(2, 2, 3), nn.MaxPool2D(2)
-    names = ["stride", "kernel_size", "weight", "reset_parameters", "modules", "zero_grad"]
-    found = [[hasattr(layer, name) for name in names] for layer in (conv, pool)]
+    conv, own = nn.Conv2DTranspose(2, 2, 3), nn.Layer()
+    own.half, own.double = 4, nn.ReLU()
+    layers = conv, own, nn.MaxPool2D(2), nn.Pad2D(1), nn.Embedding(2, 2), nn.AdaptiveAvgPool2D(1)
+    names = ["stride", "kernel_size", "padding", "output_padding", "padding_idx", "output_size"]
+    names += ["weight", "reset_parameters", "modules", "half", "double", "float", "compile"]
+    found = [[name for name in names if hasattr(layer, name)] for layer in layers]
     conv.stride = 1
     return found, getattr(nn.LayerNorm(2), "eps", None), hasattr(conv, "stride")
 
@@ -523,6 +545,7 @@ def getattr_finds_paddles_method():
 @case
 def the_operator_module_finds_paddles_attributes():
     largest, sizes = operator.methodcaller("max", 1), operator.attrgetter("size", "T.shape")
+    largest = pickle.loads(pickle.dumps(largest))
     return largest(matrix()), sizes(matrix()), operator.attrgetter("size")(matrix())
 
 

@@ -106,6 +106,8 @@ def writer(
             return set(map(checked_key, value))
         if type(value) in _SCALARS:
             return value
+        if isinstance(value, int):  # such as a size from `shape`
+            return int(value)
         if keeps_arrays and isinstance(value, np.ndarray):
             return to_array(value)
         return variable_of(value) or f"tensor_{next(numbers)}", to_array(value)

@@ -8,7 +8,7 @@ state dict and Paddle's methods have the name with the dot.
 
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
@@ -66,26 +66,30 @@ class ParametersOf(list[Parameter]):
         return list, (list(self),)
 
 
-class _ByDottedNames(MutableMapping[str, Module | None]):
-    """A layer's sublayers. See Note [Names with dots]."""
+def _written_back(change: Callable[..., Any]) -> Callable[..., Any]:
+    def method(layers: "_ByDottedNames", *arguments: Any, **keywords: Any) -> Any:
+        result = change(layers, *arguments, **keywords)
+        layers.modules.clear()
+        layers.modules.update({without_dots(name): each for name, each in layers.items()})
+        return result
+
+    return method
+
+
+class _ByDottedNames(dict[str, Module | None]):
+    """A layer's sublayers, to read and to change. See Note [Names with dots]."""
 
     def __init__(self, modules: dict[str, Module | None]) -> None:
-        self._modules = modules
+        super().__init__({with_dots(name): each for name, each in modules.items()})
+        self.modules = modules
 
-    def __getitem__(self, name: str) -> Module | None:
-        return self._modules[without_dots(name)]
+    __setitem__, __delitem__ = _written_back(dict.__setitem__), _written_back(dict.__delitem__)
+    pop, popitem = _written_back(dict.pop), _written_back(dict.popitem)
+    clear = _written_back(dict.clear)
+    update, setdefault = _written_back(dict.update), _written_back(dict.setdefault)
 
-    def __setitem__(self, name: str, layer: Module | None) -> None:
-        self._modules[without_dots(name)] = layer
-
-    def __delitem__(self, name: str) -> None:
-        del self._modules[without_dots(name)]
-
-    def __iter__(self) -> Iterator[str]:
-        return map(with_dots, self._modules)
-
-    def __len__(self) -> int:
-        return len(self._modules)
+    def __reduce__(self) -> tuple[type, tuple[dict[str, Module | None]]]:
+        return dict, (dict(self),)
 
 
 class Layer(Module):
@@ -172,7 +176,7 @@ class Layer(Module):
 
     @property
     @torch.jit.unused
-    def _sub_layers(self) -> MutableMapping[str, Module | None]:
+    def _sub_layers(self) -> dict[str, Module | None]:
         has_dots = any(_DOT in name for name in self._modules)
         return _ByDottedNames(self._modules) if has_dots else self._modules
 
@@ -217,8 +221,10 @@ class Layer(Module):
         return super().named_buffers(prefix, include_sublayers and recurse, remove_duplicate)
 
     def clear_gradients(self) -> None:
-        """Fills the gradients with zeros."""
-        self.zero_grad(set_to_none=False)
+        """Fills the gradients with zeros, except those of frozen parameters."""
+        for parameter in self.parameters():
+            if parameter.requires_grad and parameter.grad is not None:
+                parameter.grad = parameter.grad.detach().zero_()
 
     def train(self, mode: bool = True) -> Self:
         """As in Paddle, this sets each sublayer's ``training`` without calling its ``train``."""

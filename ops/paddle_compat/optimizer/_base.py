@@ -153,11 +153,12 @@ class Optimizer(torch.optim.Optimizer):
     def clear_grad(self, set_to_zero: bool = True) -> None:
         """Zeroes the gradients, so that momentum and decay go on moving an unused parameter.
 
-        A sparse gradient is dropped, and so are all of them if ``set_to_zero`` is False.
+        A sparse gradient is dropped, and so are all of them if ``set_to_zero`` is False. A frozen
+        parameter keeps its gradient.
         """
         kept: dict[tuple[object, ...], list[Tensor]] = {}
         for group in self.param_groups:
-            for parameter in group["params"]:
+            for parameter in (each for each in group["params"] if each.requires_grad):
                 gradient = parameter.grad
                 if set_to_zero and gradient is not None and gradient.layout == torch.strided:
                     if gradient.requires_grad:  # from a backward pass with create_graph

@@ -43,7 +43,8 @@ def _computed(name: str, left: Any, right: Any) -> Any:
         if not stays_mask or name == "truediv":
             return apply(x.long(), other)
         # The int becomes a bool, and so does its negation. So even `1 - mask` is True throughout.
-        return x | (other != 0) if name in ("add", "sub") else apply(x, other != 0)
+        truth = x.new_full((), other, dtype=torch.int64) != 0
+        return x | truth if name in ("add", "sub") else apply(x, truth)
     if isinstance(other, float):  # as is NumPy's float64
         return apply(x.float() if x.dtype == torch.bool else x, other)
     casts = is_paddle_2 or isinstance(other, np.generic)
@@ -67,10 +68,19 @@ class _Integers:
     def __torch_function__(
         cls, function: Callable[..., Any], types: Any, arguments: Any = (), keywords: Any = None
     ) -> Any:
-        """torch.compile takes an operator that has a tensor on its right this way."""
+        """torch.compile takes an operator this way if its other operand is a tensor or NumPy's."""
         x = next(each.x for each in arguments if isinstance(each, cls))
-        dtype = None if _defaults.since(3, 0) else x.dtype
-        return function(*(x if isinstance(each, cls) else each.to(dtype) for each in arguments))
+
+        def operand(value: Any) -> Tensor:
+            if isinstance(value, cls):
+                return x
+            other = torch.as_tensor(value, device=None if isinstance(value, Tensor) else x.device)
+            is_scalar = not isinstance(value, Tensor) and other.dim() == 0
+            if is_scalar and other.dtype == torch.float64:
+                return other.float()
+            return other.to(x.dtype) if is_scalar or not _defaults.since(3, 0) else other
+
+        return function(*map(operand, arguments))
 
     __add__, __radd__ = _methods("add")
     __sub__, __rsub__ = _methods("sub")
@@ -112,3 +122,20 @@ def detached(value: Any) -> Any:
     Nor does Paddle's backward pass see the assignment in ``detached(x)[0][1] = y``.
     """
     return value.detach() if isinstance(value, Tensor) else value
+
+
+# TorchScript compiles these in the helpers' places. It has no operand that could cast the other.
+
+
+def _only_floats(value: Tensor) -> Tensor:
+    if not value.is_floating_point():
+        raise NotImplementedError("paddle_compat: ported arithmetic on integers cannot be scripted")
+    return value
+
+
+def _detached_tensor(value: Tensor) -> Tensor:
+    return value.detach()
+
+
+vars(keeps_dtype)["__prepare_scriptable__"] = lambda: _only_floats
+vars(detached)["__prepare_scriptable__"] = lambda: _detached_tensor

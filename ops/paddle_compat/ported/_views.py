@@ -42,17 +42,21 @@ def attributes_of(value: Any) -> Any:
 
 def attrgetter(*paths: str) -> Callable[[Any], Any]:
     """Stands for ``operator.attrgetter``, and finds Paddle's attributes."""
-
-    def get(value: Any) -> Any:
-        found = tuple(functools.reduce(_attribute, path.split("."), value) for path in paths)
-        return found[0] if len(paths) == 1 else found
-
-    return get
+    return functools.partial(_get, paths)
 
 
 def methodcaller(name: str, /, *arguments: Any, **keywords: Any) -> Callable[[Any], Any]:
     """The same for ``operator.methodcaller``."""
-    return lambda value: _attribute(value, name)(*arguments, **keywords)
+    return functools.partial(_call, name, arguments, keywords)
+
+
+def _get(paths: tuple[str, ...], value: Any) -> Any:
+    found = tuple(functools.reduce(_attribute, path.split("."), value) for path in paths)
+    return found[0] if len(paths) == 1 else found
+
+
+def _call(name: str, arguments: Any, keywords: Any, value: Any) -> Any:
+    return _attribute(value, name)(*arguments, **keywords)
 
 
 def _attribute(value: Any, name: str) -> Any:
