@@ -103,6 +103,12 @@ def test_a_variable_that_may_have_become_a_tensor_is_not_left_alone():
     assert "as_paddle(a).max(1)" in body("a = np.ones(2)\nwhile y:\n    a.max(1)\n    a = t")
 
 
+def test_only_a_constant_number_needs_no_helper():
+    source = "A, B = 2, 3\nB = g()\ndef f(x):\n    return A * x, B * x\ndef h(A, x): A * x\n"
+    code, _ = porting.ported(source)
+    assert "return A * x, keeps_dtype(B) * x\ndef h(A, x): keeps_dtype(A) * x" in code
+
+
 def test_paddle_3_needs_no_helper_for_dtypes():
     assert body("z = paddle.argmax(t) * t", "3.3") == "z = paddle.argmax(t) * t"
 

@@ -2,7 +2,7 @@
 
 It sees one file, and one function at a time. An argument may be anything, an attribute of `self`
 is whatever its class assigns to it, and a variable of an outer scope is known only if it is an
-import, a function or a class.
+import, a function, a class or a constant number.
 """
 
 import sys
@@ -160,6 +160,7 @@ class _Inference:
 
     def run(self, module: cst.Module) -> None:
         self.scope = _survey(module, None)
+        self.constants = _constants(module) - self.volatile
         self.facts.module_imports = self.scope.imports
         self.visit_all(module)
 
@@ -422,6 +423,8 @@ class _Inference:
         if name in self.variables:
             return self.variables[name]
         holder = self.scope.holder(name)
+        if holder is not None and holder.outer is None and name in self.constants:
+            return Kind.SETTING
         if holder is None or name in holder.assigned:
             return Kind.OBJECT if name in ("self", "cls") else Kind.UNKNOWN
         if name not in holder.imports:
@@ -551,6 +554,16 @@ class _Inference:
                 return (self.facts.kind(value.value) & Kind.TENSOR) or Kind.TENSOR
         is_cast = name in ("astype", "cast")
         return Kind.TENSOR if is_cast or "dtype" in syntax.keywords(call) else None
+
+
+def _constants(module: cst.Module) -> set[str]:
+    """The upper-case names to which the module's plain assignments give only numbers."""
+    numbers, others = set[str](), set[str]()
+    for each in syntax.descendants(module, _OWN_SCOPES):
+        for target in each.targets if isinstance(each, cst.Assign) else ():
+            is_number = _holds_numbers(cst.ensure_type(each, cst.Assign).value)
+            (numbers if is_number else others).update(_target_names(target.target))
+    return {name for name in numbers - others if name.isupper()}
 
 
 def _holds_numbers(node: cst.CSTNode | None) -> bool:
