@@ -63,11 +63,12 @@ def _our_class(layer: nn.Layer) -> type:
     return next(each for each in type(layer).__mro__ if each.__module__.startswith("paddle_compat"))
 
 
-def _is_setting(layer: nn.Layer, argument: str) -> bool:
-    """Whether we keep an argument under this name, and Paddle under another."""
-    ours, value = _our_class(layer), getattr(layer, argument, _ABSENT)
-    is_known = argument in _arguments(ours) or argument in _TORCHS
-    has_ksize = argument == "kernel_size" and re.search("Pool[23]D", ours.__name__)
+def _is_setting(layer: nn.Layer, name: str) -> bool:
+    """Whether it names an argument that we keep under one name, and Paddle under another."""
+    ours, argument = _our_class(layer), name.removeprefix("_")
+    value = getattr(layer, argument, _ABSENT)
+    is_known = argument in _arguments(ours) or name in _TORCHS
+    has_ksize = name == "kernel_size" and re.search("Pool[23]D", ours.__name__)
     is_plain = _PLAIN.search(ours.__name__) and not has_ksize
     return is_known and value is not _ABSENT and not callable(value) and not is_plain
 
@@ -83,7 +84,8 @@ def is_ours_alone(layer: nn.Layer, name: str) -> bool:
     if name not in _NOT_PADDLES:
         field = f"{ours.__name__}.{name}"
         has_both = _ALSO_PLAIN.search(field) or (is_later and _ALSO_PLAIN_LATER.search(field))
-        return type(layer) is ours and _is_setting(layer, name) and not has_both
+        is_exact = type(layer) is ours and not name.startswith("_")
+        return is_exact and _is_setting(layer, name) and not has_both
     members = (layer._modules, layer._parameters, layer._buffers, vars(layer).keys() - {"_modules"})
     is_inherited = getattr(type(layer), name, None) is getattr(ours, name, None)
     is_lacking = name in ("compile", "reset_parameters") or not is_later
@@ -96,7 +98,7 @@ def assign_to_layer(layer: nn.Layer, name: str, value: Any) -> None:
     is_unread = name == "_padding" and ours.__name__ in ("Conv2D", "Conv3D")
     if name in _OTHERS and _arguments(ours) & {"data_format", "data_layout"}:
         raise NotImplementedError(f"paddle_compat lacks the field {name} of nn.{ours.__name__}")
-    if _is_setting(layer, argument):
+    if _is_setting(layer, name):
         if name != argument and not is_unread:
             setattr(layer, argument, value)
         elif not _is_same(getattr(layer, argument), value):

@@ -518,6 +518,13 @@ def private_fields_can_be_assigned():
 
 
 @case
+def a_field_that_paddle_never_reads_changes_nothing():
+    norm, pool = nn.LayerNorm(3), nn.MaxPool2D(1)
+    norm._eps, pool._kernel_size = 5.0, 2
+    return norm(matrix()), pool(matrix()[None, None])
+
+
+@case
 def the_learning_rate_is_a_field():
     x, schedule = matrix(trains=True), paddle.optimizer.lr.StepDecay(0.5, 1)
     sgd = paddle.optimizer.SGD(schedule, parameters=[x])
