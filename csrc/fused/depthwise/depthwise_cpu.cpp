@@ -40,7 +40,6 @@ struct Row {
 template <int kTapCount, int kStride, bool kAtEdge>
 struct Window {
   static constexpr int kTaps = kTapCount;
-  static constexpr bool kIsAtEdge = kAtEdge;
   static constexpr int kColumns = ((kTile - 1) * kStride) + kTaps;
 
   PADDLE_COMPAT_INLINE Window(const Row& row, int64_t pixel)

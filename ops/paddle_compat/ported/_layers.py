@@ -25,7 +25,8 @@ def _parameters_of(layer: torch.nn.Module) -> dict[str, Tensor]:
 def _buffers_of(layer: torch.nn.Module) -> dict[str, Tensor]:
     found = {name: x for name, x in vars(layer).items() if isinstance(x, Tensor)}
     found.update(layer.named_buffers(recurse=False))
-    return {name: x for name, x in found.items() if name not in _parameters_of(layer)}
+    parameters = _parameters_of(layer)
+    return {name: x for name, x in found.items() if name not in parameters}
 
 
 class PaddleLayer(View):

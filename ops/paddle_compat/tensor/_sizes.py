@@ -21,11 +21,7 @@ def _method(operation: _Operation) -> _Operation:
 
 
 def _reflected(operation: _Operation) -> _Operation:
-    def method(size: "Size", other: Any) -> Any:
-        result = operation(other, int(size))
-        return Size(result) if type(result) is int else result
-
-    return method
+    return _method(lambda size, other: operation(other, size))
 
 
 class Size(int):
