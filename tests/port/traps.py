@@ -519,7 +519,7 @@ def private_fields_can_be_assigned():
 
 @case
 def a_field_that_paddle_never_reads_changes_nothing():
-    norm, pool = nn.LayerNorm(3), nn.MaxPool2D(1)
+    norm, pool = nn.BatchNorm1D(3), nn.MaxPool2D(1)
     norm._eps, pool._kernel_size = 5.0, 2
     return norm(matrix()), pool(matrix()[None, None])
 
